@@ -1,0 +1,34 @@
+default_scope = "mmseg"
+custom_imports = dict(imports=["mmcil.seg"])
+randomness = dict(seed=42)
+
+env_cfg = dict(
+    cudnn_benchmark=True,
+    mp_cfg=dict(mp_start_method="fork", opencv_num_threads=0),
+    dist_cfg=dict(backend="nccl"),
+)
+default_hooks = dict(
+    logger=dict(type="LoggerHook", interval=50),
+    checkpoint=dict(type="CheckpointHook"),
+)
+vis_backends = [dict(type="LocalVisBackend")]
+visualizer = dict(type="SegLocalVisualizer")
+
+# For mmseg.apis.inference_model.
+test_pipeline = [dict(type="LoadImageFromFile"), dict(type="PackSegInputs")]
+# For `mmcil test --tta`: whole images at three scales, each also mirrored.
+tta_pipeline = [
+    dict(type="LoadImageFromFile"),
+    dict(
+        type="TestTimeAug",
+        transforms=[
+            [
+                dict(type="Resize", scale_factor=scale, keep_ratio=True)
+                for scale in (0.75, 1.0, 1.25)
+            ],
+            [dict(type="RandomFlip", prob=prob, direction="horizontal") for prob in (0.0, 1.0)],
+            [dict(type="LoadAnnotations")],
+            [dict(type="PackSegInputs")],
+        ],
+    ),
+]

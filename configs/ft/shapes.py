@@ -1,0 +1,6 @@
+_base_ = [
+    "../_base_/models/tiny.py",
+    "../_base_/scenarios/shapes.py",
+    "../_base_/methods/ft.py",
+    "../_base_/seg_runtime.py",
+]

@@ -1,0 +1,7 @@
+_base_ = [
+    "../_base_/models/deeplabv3_r18.py",
+    "../_base_/scenarios/voc_small.py",
+    "../_base_/methods/lwf_mc.py",
+    "../_base_/seg_runtime.py",
+]
+scenario = dict(task="15-5")

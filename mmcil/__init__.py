@@ -1,0 +1,28 @@
+"""Teach a trained MMSegmentation model new classes without its old data.
+
+Importing this package is cheap: torch and OpenMMLab load with the first function that is used.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from mmcil.install import check_mmcv
+
+__version__ = "0.1.0"
+
+_FUNCTIONS = {
+    "benchmark": "mmcil.engine.benchmark",
+    "evaluate": "mmcil.engine.evaluation",
+    "load_config": "mmcil.engine.config",
+    "run_sweep": "mmcil.sweep.run",
+    "train": "mmcil.engine.driver",
+}
+__all__ = list(_FUNCTIONS)
+
+check_mmcv()
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _FUNCTIONS:
+        raise AttributeError(f"module 'mmcil' has no attribute {name!r}")
+    return getattr(import_module(_FUNCTIONS[name]), name)

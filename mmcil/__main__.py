@@ -1,0 +1,7 @@
+"""``python -m mmcil``."""
+
+import sys
+
+from mmcil.cli import main
+
+sys.exit(main())

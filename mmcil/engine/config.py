@@ -1,0 +1,196 @@
+"""Loads a run's config and applies command-line options to it."""
+
+import copy
+import difflib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from mmengine import Config
+
+from mmcil.errors import InputError, suggest
+from mmcil.files import write_bytes
+
+STEP_KEYS = (
+    "model",
+    "optim_wrapper",
+    "param_scheduler",
+    "train_cfg",
+    "train_dataloader",
+    "val_dataloader",
+    "val_evaluator",
+    "custom_hooks",
+    "speed",
+    "sync_bn",
+    "efficient_conv_bn_eval",
+)
+"""Keys that shape a step's result, and that ``later_steps`` may change."""
+
+RUNTIME_KEYS = (
+    "custom_imports",
+    "default_scope",
+    "default_hooks",
+    "env_cfg",
+    "log_level",
+    "log_processor",
+    "visualizer",
+    "compile",
+    "activation_checkpointing",
+    "find_unused_parameters",
+    "model_wrapper_cfg",
+    "val_cfg",
+    "test_cfg",
+    "test_dataloader",
+    "test_evaluator",
+    "test_pipeline",
+    "tta_model",
+    "tta_pipeline",
+)
+"""Keys that every step's config receives as they are."""
+
+OWN_KEYS = ("scenario", "method", "later_steps")
+RUN_KEYS = ("data_root", "work_dir", "randomness", "load_from", "resume", "launcher", "smoke")
+KNOWN_KEYS = (*OWN_KEYS, *STEP_KEYS, *RUNTIME_KEYS, *RUN_KEYS, "vis_backends", "auto_scale_lr")
+REQUIRED_KEYS = (
+    "scenario",
+    "model",
+    "optim_wrapper",
+    "train_cfg",
+    "train_dataloader",
+    "val_dataloader",
+)
+
+ConfigSource = str | Path | Config
+
+
+def shipped_configs() -> Path:
+    """Return the folder of shipped configs: inside a wheel, or beside the package in a clone."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+
+
+def find_config(name: str | Path) -> Path:
+    """Return the file of a path or of a shipped name such as ``mib/voc_15-5``."""
+    shipped = shipped_configs()
+    short = Path(name).as_posix().removeprefix("configs/").removesuffix(".py")
+    for path in (Path(name).expanduser(), shipped / f"{short}.py"):
+        if path.is_file():
+            return path
+    names = sorted(f"{path.parent.name}/{path.stem}" for path in shipped.glob("[!_]*/*.py"))
+    nearest = difflib.get_close_matches(short, names, n=3, cutoff=0)
+    raise InputError(f"No config {name}. The nearest shipped names are {', '.join(nearest)}.")
+
+
+def read_config(name: str | Path) -> Config:
+    """Evaluate a config file and its bases."""
+    path = find_config(name)
+    try:
+        return Config.fromfile(path)
+    except Exception as error:  # A config is a program, so it can fail in any way.
+        cause = error.__context__ if isinstance(error, ImportError) else None
+        raise InputError(f"Cannot read the config {path}: {cause or error}") from error
+
+
+def flatten(value: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the leaves of nested dicts under their dotted keys."""
+    if isinstance(value, Mapping) and value:
+        for key, child in value.items():
+            yield from flatten(child, f"{prefix}.{key}" if prefix else str(key))
+    else:
+        yield prefix, value
+
+
+def overlaid(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge as config inheritance does, ``_delete_`` included, and change neither argument."""
+    merged = Config(copy.deepcopy(dict(base)))
+    merged.merge_from_dict(copy.deepcopy(dict(overlay)))
+    return merged.to_dict()
+
+
+def write_config(settings: Mapping[str, Any], path: Path) -> None:
+    """Write settings as a config file with no bases."""
+    write_bytes(path, Config(dict(settings)).pretty_text.encode())
+
+
+def _apply_options(cfg: Config, options: Mapping[str, Any]) -> None:
+    later = dict(flatten(cfg.get("later_steps") or {}))
+    for key, value in options.items():
+        root = key.split(".")[0]
+        if root not in KNOWN_KEYS:
+            advice = (
+                "It is a helper variable, whose uses are already filled in. Set those instead."
+                if root in cfg
+                else suggest(root, KNOWN_KEYS)
+            )
+            raise InputError(f"The option {key} would have no effect. {advice}")
+        if key in later and f"later_steps.{key}" not in options:
+            print(
+                f"Note: {key} applies to step 0 only, since later_steps sets it to {later[key]}. "
+                f"Set later_steps.{key} to change the later steps."
+            )
+        try:
+            cfg.merge_from_dict({key: value})
+        except (KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"Cannot set {key}: {error}") from error
+
+
+def _check_roots(cfg: Config) -> None:
+    for key in cfg:
+        if key not in KNOWN_KEYS and difflib.get_close_matches(key, OWN_KEYS, cutoff=0.8):
+            raise InputError(f"Unknown config key {key}. {suggest(key, OWN_KEYS)}")
+    for key in REQUIRED_KEYS:
+        if not isinstance(cfg.get(key), dict):
+            raise InputError(
+                f"The config needs a dict named {key}. Start from a shipped config, such as "
+                f"{shipped_configs() / 'mib' / 'voc_15-5.py'}."
+            )
+    if "runner_type" in cfg:
+        raise InputError("runner_type is not supported: steps run on the stock Runner. Remove it.")
+    if (cfg.get("auto_scale_lr") or {}).get("enable"):
+        raise InputError(
+            "auto_scale_lr is not supported: the total batch does not depend on the hardware. "
+            "Remove it."
+        )
+
+
+def load_config(
+    config: ConfigSource,
+    options: Mapping[str, Any] | None = None,
+    *,
+    data_root: str | Path | None = None,
+    seed: int | None = None,
+) -> Config:
+    """Return a run's config. A ``Config`` that is passed in is copied, not changed.
+
+    Args:
+        config: A file, a shipped name such as ``mib/voc_15-5``, or a ``Config``.
+        options: Values by dotted key, as ``--cfg-options`` gives them.
+        data_root: The data set's folder. It overrides every ``data_root`` in the config.
+        seed: Overrides ``randomness.seed``.
+    """
+    cfg = copy.deepcopy(config) if isinstance(config, Config) else read_config(config)
+    _apply_options(cfg, options or {})
+    _check_roots(cfg)
+    if data_root is not None:
+        cfg.data_root = str(data_root)
+        for loader in ("train_dataloader", "val_dataloader", "test_dataloader"):
+            for dataset in leaf_datasets((cfg.get(loader) or {}).get("dataset")):
+                dataset.pop("data_root", None)
+    if seed is not None:
+        cfg.merge_from_dict({"randomness.seed": seed})
+    return cfg
+
+
+def leaf_datasets(dataset: dict[str, Any] | None) -> list[dict[str, Any]]:
+    """Return the members of a ``ConcatDataset`` config, or else the config itself."""
+    if dataset is None:
+        return []
+    if "datasets" in dataset:
+        return [leaf for member in dataset["datasets"] for leaf in leaf_datasets(member)]
+    return [dataset]
+
+
+def run_name(cfg: Config) -> str:
+    """Return a name such as ``mib/voc_15-5``."""
+    path = Path(cfg.filename or "run").resolve()
+    return f"{path.parent.name}/{path.stem}"

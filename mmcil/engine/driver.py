@@ -1,0 +1,158 @@
+"""Runs a config's steps one after another. Only files pass between them."""
+
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from mmengine.dist import is_main_process
+
+from mmcil import __version__
+from mmcil.engine import workdir
+from mmcil.engine.checkpoints import (
+    FINAL,
+    newest_whole_checkpoint,
+    publish_weights,
+    read_own_checkpoint,
+    resumable_checkpoints,
+)
+from mmcil.engine.config import ConfigSource, load_config, run_name, write_config
+from mmcil.engine.distributed import on_main_process, say, start_processes
+from mmcil.engine.evaluation import score
+from mmcil.engine.plan import Plan, StepPlan, make_plan
+from mmcil.engine.preflight import check_parts
+from mmcil.engine.resolve import Resolver, Stage, open_task
+from mmcil.engine.runners import CONFIG_FILE, stock_runner
+from mmcil.engine.task import Settings
+from mmcil.files import FORMAT, write_json
+from mmcil.report.table import steps_table
+
+
+def _run_stage(stage: Stage) -> None:
+    settings = dict(stage.settings)
+    if latest := on_main_process(lambda: newest_whole_checkpoint(stage.folder)):
+        settings.update(resume=True, load_from=str(latest))
+    with stock_runner(settings) as runner:
+        on_main_process(lambda: write_config(stage.settings, stage.folder / CONFIG_FILE))
+        if stage.kind == "train":
+            runner.train()
+        else:
+            runner.test()
+        loader = runner.train_dataloader if stage.kind == "train" else runner.test_dataloader
+        on_main_process(
+            lambda: publish_weights(runner, stage.folder / FINAL, loader.dataset.metainfo)
+        )
+
+
+def _run_step(step: StepPlan, keep_checkpoints: bool) -> Settings:
+    seconds = 0.0
+    for stage in step.stages:
+        weights = stage.folder / FINAL
+        if not on_main_process(weights.exists):
+            _run_stage(stage)
+        # Each checkpoint carries its stage's clock, so time before a resume counts too.
+        seconds += read_own_checkpoint(weights)["meta"]["seconds"]
+    started = time.monotonic()
+    scores, details = score(step.evaluation)
+    entry = {
+        "step": step.step.index,
+        "new_classes": step.step.named(step.step.added),
+        "train_images": step.train_images,
+        "val_images": step.val_images,
+        "seconds": round(seconds + time.monotonic() - started, 1),
+        **step.hardware,
+        **scores,
+    }
+    on_main_process(lambda: workdir.finish_step(step, entry, details))
+    if is_main_process() and not keep_checkpoints:
+        for stage in step.stages:
+            for path in resumable_checkpoints(stage.folder):
+                path.unlink()
+    return entry
+
+
+def _run_steps(plan: Plan, steps: list[StepPlan]) -> Settings:
+    checkpoint_hook = (plan.config.get("default_hooks") or {}).get("checkpoint") or {}
+    results: Settings = {
+        "format": FORMAT,
+        "mmcil_version": __version__,
+        "protocol": plan.protocol,
+        "planned_steps": len(plan.steps),
+        "steps": [],
+    }
+    finished = on_main_process(lambda: [workdir.finished_entry(step) for step in plan.steps])
+    for step, entry in zip(plan.steps, finished, strict=True):
+        if entry is None:
+            if step not in steps:
+                break
+            say(f"\nStep {step.step.index} (the last is {len(plan.steps) - 1}) in {step.folder}")
+            entry = _run_step(step, keep_checkpoints="max_keep_ckpts" in checkpoint_hook)
+            finished[step.step.index] = entry
+        results["steps"].append(entry)
+        # The hardware of the latest step, which need not be this machine's.
+        results["protocol"] = {**plan.protocol, **{key: entry[key] for key in step.hardware}}
+        if not any(finished[step.step.index + 1 :]):
+            on_main_process(lambda: write_json(plan.work_dir / workdir.RESULTS, results))
+    return results
+
+
+def train(
+    config: ConfigSource,
+    work_dir: str | Path | None = None,
+    *,
+    data_root: str | Path | None = None,
+    seed: int | None = None,
+    options: Mapping[str, Any] | None = None,
+    resume: bool = False,
+    base: str | Path | None = None,
+    last_step: int | None = None,
+    smoke: bool = False,
+    dry_run: bool = False,
+    launcher: str = "none",
+) -> Settings:
+    """Train and score every step of a config, and return the contents of ``results.json``.
+
+    Args:
+        config: A file, a shipped name such as ``mib/voc_15-5``, or a ``Config``.
+        work_dir: The run's folder. By default ``work_dirs/<method>/<config name>``.
+        data_root: The data set's folder.
+        seed: Overrides ``randomness.seed``.
+        options: Config values by dotted key.
+        resume: Continue the run in ``work_dir``, if there is one.
+        base: An earlier run's folder, whose step 0 is used instead of training one.
+        last_step: Stop after this step.
+        smoke: Run a few iterations on a few images, from random weights.
+        dry_run: Check everything and print the steps, but train and write nothing.
+        launcher: ``none``, ``pytorch`` or ``slurm``.
+    """
+    cfg = load_config(config, options, data_root=data_root, seed=seed)
+    cfg.smoke = smoke or cfg.get("smoke", False)
+    launcher = cfg.get("launcher", "none") if launcher == "none" else launcher
+    start_processes(launcher, (cfg.get("env_cfg") or {}).get("dist_cfg", {}))
+    default_folder = Path("work_dirs", run_name(cfg) + ("_smoke" if cfg.smoke else ""))
+    folder = Path(work_dir or cfg.get("work_dir") or default_folder).expanduser()
+    task = open_task(cfg.to_dict())
+
+    def checked_plan() -> tuple[Plan, Path | None]:
+        plan = make_plan(Resolver(cfg, folder, task))
+        check_parts(plan, task)
+        return plan, None if base is None else workdir.check_base(plan.steps[0], Path(base))
+
+    plan, base_step = on_main_process(checked_plan)
+    say(plan.describe())
+    if dry_run:
+        return {"format": FORMAT, "protocol": plan.protocol, "steps": []}
+
+    with ExitStack() as held:
+
+        def take_folder() -> None:
+            held.enter_context(workdir.locked(plan.work_dir))
+            workdir.open_run(plan, resume or cfg.get("resume", False))
+            if base_step is not None and workdir.finished_entry(plan.steps[0]) is None:
+                workdir.adopt_base(plan.steps[0], base_step)
+
+        on_main_process(take_folder)
+        results = _run_steps(plan, plan.steps if last_step is None else plan.steps[: last_step + 1])
+    say(f"\n{steps_table(results)}\nResults: {plan.work_dir / workdir.RESULTS}")
+    return results

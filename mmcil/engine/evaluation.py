@@ -1,0 +1,119 @@
+"""Scores a step's weights. Training and ``mmcil test`` share this path."""
+
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor, nn
+
+from mmcil.engine.checkpoints import read_own_checkpoint, unwrapped
+from mmcil.engine.config import ConfigSource, load_config
+from mmcil.engine.distributed import on_main_process, say, start_processes
+from mmcil.engine.plan import scoring_protocol
+from mmcil.engine.resolve import Resolver
+from mmcil.engine.runners import stock_runner
+from mmcil.engine.task import Settings
+from mmcil.errors import InputError
+from mmcil.files import FORMAT, write_json
+from mmcil.report.table import MEANS, steps_table
+
+
+def _check_fit(model: nn.Module, weights: Mapping[str, Tensor], path: str) -> None:
+    """mmengine's ``load_state_dict`` only logs a misfit, and would score random layers."""
+    expected = model.state_dict()
+    misfits = [
+        key
+        for key in {**expected, **weights}
+        if key not in expected or key not in weights or expected[key].shape != weights[key].shape
+    ]
+    if misfits:
+        raise InputError(
+            f"{path} does not fit the config's model: {len(misfits)} tensors differ, such as "
+            f"{misfits[0]}. Use the config that trained it, run_config.py in its run's folder."
+        )
+
+
+def score(settings: Settings) -> tuple[Settings, Settings]:
+    """Run an evaluation config. Return the scores for the results, and the bulky details."""
+    with stock_runner(settings) as runner:
+        weights = read_own_checkpoint(settings["load_from"])["state_dict"]
+        _check_fit(unwrapped(runner.model), weights, settings["load_from"])
+        del weights
+        measured = runner.test()
+        details = runner.test_evaluator.metrics[0].details
+    # Stock metrics that the user added carry a prefix.
+    extras = {key: float(value) for key, value in measured.items() if "/" in key}
+    metrics = {key: measured.get(key) for key in MEANS}
+    metrics.update({key: value if value == value else None for key, value in extras.items()})
+    return {"metrics": metrics, "per_class": details.pop("per_class")}, details
+
+
+def evaluate(
+    config: ConfigSource,
+    checkpoint: str | Path,
+    *,
+    data_root: str | Path | None = None,
+    work_dir: str | Path | None = None,
+    out: str | Path | None = None,
+    show_dir: str | Path | None = None,
+    tta: bool = False,
+    launcher: str = "none",
+    options: Mapping[str, Any] | None = None,
+) -> Settings:
+    """Score a checkpoint of any step, and return results in the form of ``results.json``.
+
+    Args:
+        config: The run's config: a file, a shipped name or a ``Config``.
+        checkpoint: A checkpoint of that run. It says which step it belongs to.
+        data_root: The data set's folder.
+        work_dir: Where to keep the log. By default it is discarded.
+        out: A JSON file for the results.
+        show_dir: A folder for pictures of image, truth and prediction.
+        tta: Average over the config's ``tta_pipeline``.
+        launcher: ``none``, ``pytorch`` or ``slurm``.
+        options: Config values by dotted key.
+    """
+    cfg = load_config(config, options, data_root=data_root)
+    start_processes(launcher, (cfg.get("env_cfg") or {}).get("dist_cfg", {}))
+    meta = read_own_checkpoint(checkpoint)["meta"]
+    cfg.smoke = meta["smoke"]
+    if (
+        out is not None
+        and (Path(out).parent / "run.json").exists()
+        and Path(out).name == "results.json"
+    ):
+        raise InputError(f"--out {out} would replace a run's own results. Choose another name.")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(work_dir or scratch) / "test"
+        resolver = Resolver(cfg, folder)
+        learned = list(meta["dataset_meta"]["classes"])
+        step = resolver.steps[min(meta["step"], len(resolver.steps) - 1)]
+        if step.names != learned:
+            raise InputError(
+                f"{checkpoint} predicts {', '.join(learned)}, which are not the classes of step "
+                f"{meta['step']} in this scenario. Use the config that trained it."
+            )
+        settings = resolver.evaluation(
+            step.index,
+            Path(checkpoint),
+            folder,
+            use_test_set=True,
+            tta=tta,
+            show_dir=None if show_dir is None else Path(show_dir),
+        )
+        dataset = settings["test_dataloader"]["dataset"]
+        images, _ = on_main_process(lambda: resolver.task.images(dataset))
+        if not images.count:
+            raise InputError("No test image shows a class of this step. Check the data folder.")
+        scores, _ = score(settings)
+    entry = {"step": step.index, "new_classes": step.named(step.added), "val_images": images.count}
+    results = {
+        "format": FORMAT,
+        "protocol": scoring_protocol(resolver, settings),
+        "steps": [{**entry, **scores}],
+    }
+    if out is not None:
+        on_main_process(lambda: write_json(Path(out), results))
+    say(steps_table(results))
+    return results

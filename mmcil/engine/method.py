@@ -1,0 +1,102 @@
+"""The ``method`` section of a config, and what it means for one step."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from mmengine import Registry
+
+from mmcil.errors import InputError, check_choice, check_keys, suggest
+from mmcil.scenario import Step
+
+Part = dict[str, Any]
+
+STAGE_KINDS = ("train", "pass")
+
+
+@dataclass(frozen=True)
+class StepMethod:
+    """The parts that one step uses. A part set to None in the config is left out.
+
+    Attributes:
+        supervision: Replaces each head's cross-entropy.
+        init: Sets the new classifier rows.
+        losses: Further losses, by name.
+        hooks: Runner hooks, by name.
+        stages: By name and in order, each a ``kind`` and an overlay on the step's config.
+    """
+
+    supervision: Part | None = None
+    init: Part | None = None
+    losses: dict[str, Part] = field(default_factory=dict)
+    hooks: dict[str, Part] = field(default_factory=dict)
+    stages: dict[str, Part] = field(default_factory=dict)
+
+
+def _named_parts(section: Mapping[str, Any], group: str, parent: str) -> dict[str, Part]:
+    parts = section.get(group) or {}
+    if not isinstance(parts, dict) or not all(
+        part is None or isinstance(part, dict) for part in parts.values()
+    ):
+        raise InputError(f"{parent}.{group} must name its entries: dict(name=dict(...)).")
+    return {name: part for name, part in parts.items() if part is not None}
+
+
+def method_key(index: int) -> str:
+    """Return the config section that holds the parts of step ``index``."""
+    return "method" if index else "method.first_step"
+
+
+def step_method(method: Mapping[str, Any], index: int) -> StepMethod:
+    """Pick ``method.first_step`` for step 0, and ``method`` itself for every later step."""
+    shared = ("supervision", "losses", "hooks", "stages")
+    first_step = method.get("first_step") or {}
+    check_keys(method, ("name", "first_step", "init", *shared), "method")
+    check_keys(first_step, shared, "method.first_step")
+    section, parent = (method if index else first_step), method_key(index)
+    stages = _named_parts(section, "stages", parent) or {"train": {}}
+    for name, stage in stages.items():
+        check_choice(f"{parent}.stages.{name}.kind", stage.get("kind", "train"), STAGE_KINDS)
+    return StepMethod(
+        supervision=section.get("supervision"),
+        init=section.get("init"),
+        losses=_named_parts(section, "losses", parent),
+        hooks=_named_parts(section, "hooks", parent),
+        stages=stages,
+    )
+
+
+def part_class(part: object, registry: Registry, key: str) -> Any:
+    """Return the registered class of the part at the config ``key``."""
+    if not isinstance(part, dict) or not isinstance(part.get("type"), str):
+        raise InputError(f"{key} is {part!r}. Give dict(type=...), or check the key's spelling.")
+    found = registry.get(part["type"])
+    if found is None:
+        raise InputError(
+            f"{key}.type is {part['type']!r}, which is not registered. If it is your own, list its "
+            f"module in custom_imports. {suggest(part['type'], registry.module_dict)}"
+        )
+    return found
+
+
+def complete_part(part: Part, registry: Registry, key: str, step: Step, **known: Any) -> Part:
+    """Check a part's keys, and fill in those of ``old_classes`` and ``known`` that it takes."""
+    found = part_class(part, registry, key)
+    if getattr(found, "needs_background", False) and step.background is None:
+        raise InputError(
+            f"{key} ({part['type']}) needs a background class, and the scenario has none. "
+            f"Set scenario.background to a class or to 'added', or replace {key}."
+        )
+    accepted: list[str] = []
+    for base in found.__mro__:
+        if "__init__" in vars(base):
+            parameters = list(inspect.signature(base.__init__).parameters.values())[1:]
+            accepted += [
+                p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
+            ]
+            if all(p.kind != p.VAR_KEYWORD for p in parameters):
+                break
+    check_keys(part, ["type", "priority", *accepted], key)
+    derived = {"old_classes": step.old_classes, **known}
+    return {**{name: value for name, value in derived.items() if name in accepted}, **part}

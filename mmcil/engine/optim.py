@@ -1,0 +1,61 @@
+"""An optimiser wrapper for which one iteration is one update, on any device."""
+
+from typing import Any
+
+import torch
+from mmengine.optim import OptimWrapper
+from mmengine.registry import OPTIM_WRAPPERS
+from torch import Tensor, nn
+
+
+@OPTIM_WRAPPERS.register_module()
+class StepOptimWrapper(OptimWrapper):
+    """``OptimWrapper`` with optional loss scaling; stock ``AmpOptimWrapper`` refuses the CPU.
+
+    The training loops split each batch into ``accumulative_counts`` passes, so schedules count
+    updates, however many passes an update takes.
+
+    Args:
+        loss_scaling: Scale the loss dynamically, as fp16 needs.
+        **kwargs: Arguments of ``OptimWrapper``.
+    """
+
+    def __init__(self, loss_scaling: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        device = self.optimizer.param_groups[0]["params"][0].device.type
+        self.loss_scaler = torch.amp.GradScaler(device) if loss_scaling else None
+
+    @property
+    def passes(self) -> int:
+        """Forward and backward passes per update."""
+        return self._accumulative_counts
+
+    def initialize_count_status(self, model: nn.Module, init_counts: int, max_counts: int) -> None:
+        super().initialize_count_status(model, init_counts * self.passes, max_counts * self.passes)
+
+    def backward(self, loss: Tensor, **kwargs: Any) -> None:
+        super().backward(self.loss_scaler.scale(loss) if self.loss_scaler else loss, **kwargs)
+
+    def step(self, **kwargs: Any) -> None:
+        if self.loss_scaler is None:
+            super().step(**kwargs)
+            return
+        # Always unscale first: importance hooks read the gradients, and fused optimisers would
+        # otherwise unscale them only inside their own kernel.
+        self.loss_scaler.unscale_(self.optimizer)
+        if self.clip_grad_kwargs:
+            self._clip_grad()
+        self.loss_scaler.step(self.optimizer, **kwargs)
+        self.loss_scaler.update()
+
+    def state_dict(self) -> dict[str, Any]:
+        state = super().state_dict()
+        if self.loss_scaler is not None:
+            state["loss_scaler"] = self.loss_scaler.state_dict()
+        return state
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        scaler_state = state_dict.pop("loss_scaler", None)
+        if self.loss_scaler is not None and scaler_state:
+            self.loss_scaler.load_state_dict(scaler_state)
+        super().load_state_dict(state_dict)

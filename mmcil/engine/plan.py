@@ -1,0 +1,155 @@
+"""A run's steps with their images counted and checked, before anything trains."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from mmcil.engine import stock
+from mmcil.engine.checkpoints import FINAL
+from mmcil.engine.identity import Identity, step_identity
+from mmcil.engine.resolve import Resolver, Stage, step_folder
+from mmcil.engine.speed import Speed
+from mmcil.engine.task import Images, Settings
+from mmcil.errors import InputError
+from mmcil.scenario import Step
+
+
+@dataclass(frozen=True)
+class StepPlan:
+    """One step, ready to run.
+
+    Attributes:
+        evaluation: The config that scores the step.
+        hardware: Precision and batch sizes on this machine, for the results.
+    """
+
+    step: Step
+    folder: Path
+    stages: list[Stage]
+    evaluation: Settings
+    train_images: int
+    val_images: int
+    hardware: Settings
+    identity: Identity
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A whole run, ready to run."""
+
+    work_dir: Path
+    config: Settings
+    protocol: Settings
+    steps: list[StepPlan]
+
+    def describe(self) -> str:
+        """Return each step's classes and image count, and any caveat about the scores."""
+        lines = [
+            f"Step {plan.step.index}: {plan.train_images} training images, "
+            f"{len(plan.step.added)} new classes: {', '.join(plan.step.named(plan.step.added))}"
+            for plan in self.steps
+        ]
+        found = self.protocol["data"]
+        if self.protocol["smoke"]:
+            lines.append("This is a smoke run: its scores mean nothing.")
+        if self.protocol["published_data"] is False:
+            published = self.config["scenario"]["published"]
+            lines.append(
+                f"This is not the published data set, so scores do not compare with published "
+                f"ones. It has {found['train_images']} training and {found['val_images']} "
+                f"validation images; the published one has {published['train_images']} and "
+                f"{published['val_images']}."
+            )
+        return "\n".join(lines)
+
+
+def _training_dataset(stage: Stage) -> Settings:
+    return stage.settings["train_dataloader" if stage.kind == "train" else "test_dataloader"][
+        "dataset"
+    ]
+
+
+def _fit_to_images(stage: Stage, step: Step, images: int, smoke: bool) -> Settings:
+    """Check a stage's image count, and settle what depends on it. Return its hardware facts."""
+    if not images:
+        raise InputError(
+            f"Step {step.index} has no training images: none that scenario.setting allows shows "
+            f"{' or '.join(step.named(step.added))}. Check scenario.steps, and that the masks "
+            "hold class ids (255 means ignore)."
+        )
+    iterations, batches = 0, {}
+    if stage.kind == "train":
+        batches, loop = stock.batch_sizes(stage.settings), stage.settings["train_cfg"]
+        total = batches["effective_batch"]
+        if images < total and not smoke:
+            prefix = "later_steps." if step.index else ""
+            raise InputError(
+                f"Step {step.index} has {images} training images, fewer than one batch of {total}. "
+                f"Lower {prefix}train_dataloader.batch_size, or add images."
+            )
+        iterations = loop.get("max_iters") or loop["max_epochs"] * (images // total)
+    speed = Speed(**stage.settings["model"]["speed"]).chosen(iterations)
+    stage.settings["model"]["speed"] = asdict(speed)
+    return {"precision": speed.precision, **batches}
+
+
+def _plan_step(resolver: Resolver, step: Step) -> tuple[StepPlan, Images, Images]:
+    folder, stages = step_folder(resolver.work_dir, step.index), resolver.stages(step.index)
+    hardware: Settings = {}
+    for stage in stages:
+        train, all_train = resolver.task.images(_training_dataset(stage))
+        hardware.update(_fit_to_images(stage, step, train.count, resolver.smoke))
+    evaluation = resolver.evaluation(step.index, folder / FINAL, folder / "evaluation")
+    val, all_val = resolver.task.images(evaluation["test_dataloader"]["dataset"])
+    if not val.count:
+        raise InputError(
+            f"Step {step.index} has no validation image that shows one of its classes. "
+            "Check val_dataloader.dataset, or scenario.holdout if it is set."
+        )
+    identity = step_identity(resolver, step.index, train, val)
+    plan = StepPlan(step, folder, stages, evaluation, train.count, val.count, hardware, identity)
+    return plan, all_train, all_val
+
+
+def scoring_protocol(resolver: Resolver, evaluation: Settings) -> Settings:
+    """Return the choices that change the score of given weights."""
+    scenario, first = resolver.scenario, resolver.steps[0]
+    return {
+        "dataset": scenario.dataset,
+        "task": scenario.task if scenario.steps is None else None,
+        "order": scenario.order,
+        "classes": [step.named(step.added) for step in resolver.steps],
+        "background": None if first.background is None else first.names[0],
+        "background_in_means": first.background in first.old,
+        "scored_on": "held-out training images" if scenario.holdout else "validation images",
+        "holdout": scenario.holdout,
+        "holdout_labels": scenario.holdout_labels,
+        "smoke": resolver.smoke,
+        **resolver.task.protocol(evaluation),
+    }
+
+
+def make_plan(resolver: Resolver) -> Plan:
+    """Resolve every step, and check its data."""
+    planned = [_plan_step(resolver, step) for step in resolver.steps]
+    last, train, val = planned[-1]
+    scenario = resolver.scenario
+    data = {"train_images": train.count, "train_names": train.names, "val_images": val.count}
+    # With a holdout the validation images are not even opened.
+    published = {
+        key: value
+        for key, value in (scenario.published or {}).items()
+        if not (scenario.holdout and key == "val_images")
+    }
+    protocol = {
+        **scoring_protocol(resolver, last.evaluation),
+        "method": resolver.method.get("name"),
+        "setting": scenario.setting,
+        "index_files": bool(scenario.index_files),
+        "void": scenario.void,
+        "seed": resolver.seed,
+        "pretrained": stock.pretrained_weights(planned[0][0].stages[0].settings["model"]),
+        **last.hardware,
+        "data": data,
+        "published_data": published.items() <= data.items() if published else None,
+    }
+    return Plan(resolver.work_dir, resolver.run, protocol, [plan for plan, _, _ in planned])

@@ -1,0 +1,230 @@
+"""Turns (config, step) into ordinary OpenMMLab configs, one per stage."""
+
+import copy
+from dataclasses import asdict, dataclass, replace
+from importlib import import_module
+from pathlib import Path
+
+from mmengine import Config
+from mmengine.dist import get_world_size
+from mmengine.registry import HOOKS, DefaultScope, init_default_scope
+from mmengine.utils import import_modules_from_strings
+
+from mmcil.engine import stock
+from mmcil.engine.checkpoints import FINAL
+from mmcil.engine.config import RUNTIME_KEYS, STEP_KEYS, leaf_datasets, overlaid
+from mmcil.engine.method import complete_part, method_key, step_method
+from mmcil.engine.sampler import derive_seed
+from mmcil.engine.speed import Speed
+from mmcil.engine.task import TASKS, Settings, StageContext, Task, task_package
+from mmcil.errors import check_choice, check_count, check_keys
+from mmcil.scenario import Scenario
+
+SMOKE_ITERATIONS = 2
+SMOKE_BATCH = 2
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One Runner's work. It ends by writing ``final.pth`` in its folder."""
+
+    name: str
+    kind: str
+    settings: Settings
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.settings["work_dir"])
+
+
+def step_folder(work_dir: Path, index: int) -> Path:
+    """Return where a step keeps its files."""
+    return work_dir / f"step_{index}"
+
+
+def open_task(settings: Settings) -> Task:
+    """Register the parts that a config needs, and return the task for its kind of model."""
+    import_module(task_package(settings))
+    import_modules_from_strings(**(settings.get("custom_imports") or {"imports": None}))
+    current = DefaultScope.get_current_instance()
+    if current is None or current.scope_name != settings["default_scope"]:
+        init_default_scope(settings["default_scope"])
+    return TASKS[settings["default_scope"]]()
+
+
+class Resolver:
+    """Derives each step's configs from a run's config. It writes nothing.
+
+    The order is: the file, command-line options, ``later_steps``, the stage's own overlay, and
+    last the values that follow from the scenario and the hardware.
+
+    Args:
+        cfg: The run's config.
+        work_dir: The run's folder.
+        task: A task to share with other resolvers, so that the data is read once.
+    """
+
+    def __init__(self, cfg: Config, work_dir: Path, task: Task | None = None) -> None:
+        self.run: Settings = cfg.to_dict()
+        self.work_dir = work_dir.resolve()
+        self.smoke = bool(self.run.get("smoke"))
+        self.seed = (self.run.get("randomness") or {}).get("seed", 0)
+        check_count("randomness.seed", self.seed, least=0)
+        check_keys(self.run.get("randomness") or {}, ("seed", "deterministic"), "randomness")
+        check_keys(self.run.get("later_steps") or {}, STEP_KEYS, "later_steps")
+        self.method: Settings = self.run.get("method") or {}
+        step_method(self.method, 1)  # A mistyped key fails even in a run of one step.
+        self.scenario = Scenario.from_config(self.run["scenario"])
+        self.task = task or open_task(self.run)
+        self.classes = self.task.classes(self.user_settings(0))
+        self.steps = self.scenario.make_steps(self.classes)
+
+    def user_settings(self, index: int, overlay: Settings | None = None) -> Settings:
+        """Return the stock keys as the user set them for one step."""
+        settings = {key: self.run[key] for key in (*STEP_KEYS, *RUNTIME_KEYS) if key in self.run}
+        settings = overlaid(settings, (self.run.get("later_steps") or {}) if index else {})
+        settings = overlaid(settings, overlay) if overlay else settings
+        for loader in ("train_dataloader", "val_dataloader", "test_dataloader"):
+            for dataset in leaf_datasets((settings.get(loader) or {}).get("dataset")):
+                dataset.setdefault("data_root", self.run.get("data_root"))
+        # Stock configs list the back ends in a helper variable; here that key works on its own.
+        if self.run.get("vis_backends") and settings.get("visualizer"):
+            settings["visualizer"].setdefault("vis_backends", self.run["vis_backends"])
+        return settings
+
+    def stages(self, index: int) -> list[Stage]:
+        """Return the stages of a step. The last one works in the step's own folder."""
+        context = self._context(index)
+        folder = step_folder(self.work_dir, index)
+        stages: list[Stage] = []
+        for position, (name, spec) in enumerate(context.method.stages.items(), 1):
+            overlay = {key: value for key, value in spec.items() if key != "kind"}
+            check_keys(overlay, STEP_KEYS, f"{method_key(index)}.stages.{name}")
+            kind = spec.get("kind", "train")
+            settings = self.user_settings(index, overlay)
+            is_last = position == len(context.method.stages)
+            settings["work_dir"] = str(folder if is_last else folder / name)
+            if kind == "pass":
+                self._resolve_pass(settings, context)
+            else:
+                self._resolve(settings, context)
+            stages.append(Stage(name, kind, settings))
+            context = replace(context, start_from=stages[-1].folder / FINAL)
+        return stages
+
+    def evaluation(
+        self,
+        index: int,
+        checkpoint: Path,
+        folder: Path,
+        *,
+        use_test_set: bool = False,
+        tta: bool = False,
+        show_dir: Path | None = None,
+    ) -> Settings:
+        """Return the config that scores a step's weights. It needs no other step's files."""
+        settings = self.user_settings(index)
+        settings.update(work_dir=str(folder))
+        if use_test_set:
+            for part in ("dataloader", "evaluator"):
+                settings[f"val_{part}"] = settings.get(f"test_{part}") or settings.get(
+                    f"val_{part}"
+                )
+        user_hooks = copy.deepcopy(stock.as_list(settings.get("custom_hooks")))
+        self._resolve(settings, replace(self._context(index), start_from=checkpoint))
+        settings.update(load_from=str(checkpoint), custom_hooks=user_hooks)
+        settings["model"]["speed"]["compile_network"] = False
+        _drop_training(settings)
+        self.task.prepare_evaluation(settings, tta, show_dir)
+        return settings
+
+    def _context(self, index: int) -> StageContext:
+        previous = step_folder(self.work_dir, index - 1) / FINAL if index else None
+        return StageContext(
+            scenario=self.scenario,
+            classes=self.classes,
+            step=self.steps[index],
+            selection=self.scenario.selection(self.classes, index),
+            method=step_method(self.method, index),
+            start_from=previous,
+            previous_checkpoint=previous,
+            previous_model=self.user_settings(index - 1)["model"] if index else None,
+            smoke=self.smoke,
+        )
+
+    def _resolve(self, settings: Settings, context: StageContext) -> None:
+        index = context.step.index
+        speed = Speed.from_config(settings.pop("speed", None))
+        if self.smoke:
+            speed = replace(speed, compile_losses=False, compile_network=False)
+            _shrink_for_smoke(settings)
+        if self.smoke or context.start_from:
+            stock.clear_pretrained(settings["model"])
+        elif self.run.get("load_from"):
+            settings["load_from"] = self.run["load_from"]
+        # Whether compiling the network pays is decided when the number of images is known.
+        speed = replace(speed.chosen(), compile_network=speed.compile_network)
+        settings["model"]["speed"] = asdict(speed)
+        settings["randomness"] = {
+            **(self.run.get("randomness") or {}),
+            "seed": derive_seed(self.seed, index),
+        }
+        imports = stock.as_list((settings.get("custom_imports") or {}).get("imports"))
+        settings["custom_imports"] = {
+            "imports": [*dict.fromkeys([task_package(settings), *imports])]
+        }
+        if settings.get("visualizer"):
+            settings["visualizer"].pop("name", None)  # Instances are cached by name.
+
+        previous = context.previous_checkpoint and str(context.previous_checkpoint)
+        settings["custom_hooks"] = [
+            dict(type="StepStateHook", step=index, smoke=self.smoke),
+            *(
+                complete_part(
+                    hook,
+                    HOOKS,
+                    f"{method_key(index)}.hooks.{name}",
+                    context.step,
+                    previous_checkpoint=previous,
+                )
+                for name, hook in context.method.hooks.items()
+            ),
+            *stock.as_list(settings.get("custom_hooks")),
+        ]
+        stock.set_train_loader(settings)
+        stock.set_evaluation_loader(settings["val_dataloader"])
+        stock.set_loop(settings)
+        stock.set_optimizer(settings, speed)
+        self.task.specialise(settings, context)
+        stock.set_processes(settings)
+        for loop in ("val_cfg", "test_cfg"):
+            settings[loop] = settings.get(loop) or {}
+            check_choice(f"{loop}.fp16", settings[loop].get("fp16", False), (False,))
+        for part in ("dataloader", "evaluator"):
+            settings[f"test_{part}"] = copy.deepcopy(settings[f"val_{part}"])
+
+    def _resolve_pass(self, settings: Settings, context: StageContext) -> None:
+        """One stock test loop over the training images, unaugmented, for hooks to work in."""
+        plain_pipeline = leaf_datasets(settings["val_dataloader"]["dataset"])[0]["pipeline"]
+        for dataset in leaf_datasets(settings["train_dataloader"]["dataset"]):
+            dataset["pipeline"] = copy.deepcopy(plain_pipeline)
+        self._resolve(settings, context)
+        settings["test_dataloader"]["dataset"] = settings["train_dataloader"]["dataset"]
+        settings["test_evaluator"] = []
+        _drop_training(settings)
+
+
+def _drop_training(settings: Settings) -> None:
+    for key in ("train_dataloader", "train_cfg", "optim_wrapper", "param_scheduler", "compile"):
+        settings.pop(key, None)
+    for key in ("val_dataloader", "val_cfg", "val_evaluator"):
+        del settings[key]
+    settings["default_hooks"]["checkpoint"] = None
+
+
+def _shrink_for_smoke(settings: Settings) -> None:
+    passes = settings["optim_wrapper"].get("accumulative_counts", 1)
+    settings["train_dataloader"]["batch_size"] = SMOKE_BATCH * passes * get_world_size()
+    for key, length in (("max_epochs", 1), ("max_iters", SMOKE_ITERATIONS)):
+        if key in settings["train_cfg"]:
+            settings["train_cfg"][key] = length

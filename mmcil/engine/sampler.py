@@ -1,0 +1,67 @@
+"""Sample order and augmentation as pure functions of seed, epoch and position."""
+
+import random
+from collections.abc import Iterator, Sized
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from mmengine.dist import get_dist_info
+from mmengine.registry import DATA_SAMPLERS
+from torch.utils.data import Sampler
+
+
+class Draw(NamedTuple):
+    """An image, and the seed of its augmentation."""
+
+    image: int
+    seed: int
+
+    def seed_augmentation(self) -> None:
+        """Seed the global generators, which stock transforms draw from."""
+        random.seed(self.seed)
+        np.random.seed(self.seed)
+        torch.default_generator.manual_seed(self.seed)
+
+
+def derive_seed(*parts: int) -> int:
+    """Mix whole numbers into an unrelated 32-bit seed."""
+    return int(np.random.SeedSequence(parts).generate_state(1)[0])
+
+
+@DATA_SAMPLERS.register_module()
+class StepSampler(Sampler[Draw]):
+    """Yields this process's share of each total batch, epoch after epoch without end.
+
+    The stream does not stop between epochs, so workers keep prefetching across them.
+    Each epoch drops its incomplete last batch.
+
+    Args:
+        dataset: The training images. Fewer than one batch are repeated to fill one.
+        total_batch: Images per update, over all processes.
+        seed: The step's seed.
+        shuffle: Whether each epoch has its own order.
+    """
+
+    def __init__(self, dataset: Sized, total_batch: int, seed: int, shuffle: bool = True) -> None:
+        self.images = len(dataset)
+        self.total_batch = total_batch
+        self.seed = seed
+        self.shuffle = shuffle
+        self.rank, self.processes = get_dist_info()
+        self.batches_per_epoch = max(self.images // total_batch, 1)
+        self.first_batch = 0
+
+    def __len__(self) -> int:
+        return self.batches_per_epoch * self.total_batch // self.processes
+
+    def __iter__(self) -> Iterator[Draw]:
+        first_epoch, skipped = divmod(self.first_batch, self.batches_per_epoch)
+        shape = (self.batches_per_epoch, self.processes, self.total_batch // self.processes)
+        for epoch in count(first_epoch):
+            generator = np.random.default_rng([self.seed, epoch])
+            order = generator.permutation(self.images) if self.shuffle else np.arange(self.images)
+            draws = np.stack([np.resize(order, shape), generator.integers(1 << 32, size=shape)], -1)
+            yield from map(Draw._make, draws[skipped:, self.rank].reshape(-1, 2).tolist())
+            skipped = 0

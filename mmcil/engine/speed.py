@@ -1,0 +1,67 @@
+"""The ``speed`` section of a config, and its defaults for the hardware at hand."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import torch
+
+from mmcil.errors import check_choice, check_keys
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+# Compiling takes a minute or two, which a shorter step would not earn back.
+COMPILE_FROM_ITERATIONS = 5000
+
+
+def native_precision() -> str:
+    """Return the fastest precision that the hardware computes natively."""
+    if torch.cuda.is_available():
+        major, _ = torch.cuda.get_device_capability()
+        return "bf16" if major >= 8 else "fp16" if major == 7 else "fp32"
+    # oneDNN also reports bf16 where it only emulates it, which is slower than fp32.
+    has_bf16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)
+    return "bf16" if has_bf16() else "fp32"
+
+
+@dataclass(frozen=True)
+class Speed:
+    """Ways to train faster that leave the method unchanged. ``docs/performance.md`` has each."""
+
+    precision: str = "auto"
+    channels_last: bool = True
+    fold_teacher: bool = True
+    fused_optimizer: bool = True
+    compile_losses: bool | str = "auto"
+    compile_network: bool | str = "auto"
+
+    @classmethod
+    def from_config(cls, section: Mapping[str, Any] | None) -> "Speed":
+        """Check the section's keys and values."""
+        section = section or {}
+        defaults = {key.name: key.default for key in fields(cls)}
+        check_keys(section, defaults, "speed")
+        for key, value in section.items():
+            manual = tuple(DTYPES) if key == "precision" else (True, False)
+            automatic = ("auto",) if defaults[key] == "auto" else ()
+            check_choice(f"speed.{key}", value, (*automatic, *manual))
+        return cls(**section)
+
+    def chosen(self, iterations: int = 0) -> "Speed":
+        """Replace each ``auto`` with the choice for this hardware and length of training."""
+        on_gpu = torch.cuda.is_available()
+        # Triton, which torch.compile needs on a GPU, starts at compute capability 7.
+        can_compile = on_gpu and torch.cuda.get_device_capability()[0] >= 7
+        automatic: dict[str, Any] = {
+            "precision": native_precision(),
+            "compile_losses": can_compile,
+            "compile_network": can_compile and iterations >= COMPILE_FROM_ITERATIONS,
+        }
+        return replace(self, **{k: v for k, v in automatic.items() if getattr(self, k) == "auto"})
+
+    def autocast(self, device: torch.device) -> torch.autocast:
+        """Return the context in which networks run."""
+        kind = "cuda" if device.type == "cuda" else "cpu"
+        if self.precision == "fp32":
+            return torch.autocast(kind, enabled=False)
+        return torch.autocast(kind, DTYPES[self.precision])

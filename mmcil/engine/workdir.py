@@ -1,0 +1,115 @@
+"""A run's folder: who may write to it, what it was started with, and which steps are done."""
+
+import fcntl
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from mmcil.engine.checkpoints import FINAL, read_own_checkpoint
+from mmcil.engine.config import write_config
+from mmcil.engine.identity import differences
+from mmcil.engine.plan import Plan, StepPlan
+from mmcil.engine.resolve import step_folder
+from mmcil.engine.runners import CONFIG_FILE
+from mmcil.engine.task import Settings
+from mmcil.errors import InputError
+from mmcil.files import FORMAT, PARTIAL_SUFFIX, published, read_record, write_json
+
+RUN_RECORD = "run.json"
+STEP_RECORD = "step.json"
+RESULTS = "results.json"
+RUN_CONFIG = "run_config.py"
+
+# A job may come back on a smaller GPU, or on one that cannot compile.
+MAY_CHANGE_ON_RESUME = (
+    "optim_wrapper.accumulative_counts",
+    "speed.compile_losses",
+    "speed.compile_network",
+)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Hold a folder's lock, which dies with this process.
+
+    ``lockf``, unlike ``flock``, is not inherited by loader workers that may outlive a kill.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / ".lock").open("a") as file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            raise InputError(
+                f"Another process is working in {folder}. Wait for it, or choose another --work-dir."
+            ) from None
+        yield
+
+
+def check_folder(plan: Plan, resume: bool) -> bool:
+    """Refuse to mix this run with another. Return whether the folder holds work to continue."""
+    folder = plan.work_dir
+    if not (folder / RESULTS).exists() and not any(folder.glob("step_*/**/*.pth")):
+        return False
+    if not resume or not (folder / RUN_RECORD).exists():
+        raise InputError(
+            f"{folder} already holds a run. Continue it with --resume, or choose another --work-dir."
+        )
+    recorded = read_record(folder / RUN_RECORD)["steps"]
+    changes = [
+        differences(before, step.identity, MAY_CHANGE_ON_RESUME)
+        for before, step in zip(recorded, plan.steps, strict=False)
+    ]
+    if len(recorded) != len(plan.steps):
+        changes.insert(0, f"scenario.steps had {len(recorded)} steps, now {len(plan.steps)}")
+    if any(changes):
+        raise InputError(
+            f"Cannot resume {folder}, because its settings changed: {next(filter(None, changes))}. "
+            "Restore them, or choose another --work-dir."
+        )
+    return True
+
+
+def open_run(plan: Plan, resume: bool) -> None:
+    """Record a new run's settings, or check them against those of the run to continue."""
+    if not check_folder(plan, resume):
+        identities = [step.identity for step in plan.steps]
+        write_json(plan.work_dir / RUN_RECORD, {"format": FORMAT, "steps": identities})
+        write_config(plan.config, plan.work_dir / RUN_CONFIG)
+    for leftover in plan.work_dir.glob(f"step_*/**/.*{PARTIAL_SUFFIX}"):
+        leftover.unlink()
+
+
+def finished_entry(step: StepPlan) -> Settings | None:
+    """Return a step's results entry if it was trained and scored."""
+    record = step.folder / STEP_RECORD
+    return read_record(record)["result"] if record.exists() else None
+
+
+def finish_step(step: StepPlan, entry: Settings, details: Settings) -> None:
+    """Mark a step as done, with what another run needs in order to share it."""
+    record = {"format": FORMAT, "identity": step.identity, "result": entry, **details}
+    write_json(step.folder / STEP_RECORD, record, indent=None)
+
+
+def check_base(first: StepPlan, base: Path) -> Path:
+    """Return the folder of a finished step 0 that may stand for ``first``."""
+    source = base if (base / STEP_RECORD).exists() else step_folder(base, 0)
+    source = base.parent if base.name == FINAL else source
+    if not (source / STEP_RECORD).exists():
+        raise InputError(f"--base {base} holds no finished step 0. Give an earlier run's folder.")
+    if changed := differences(read_record(source / STEP_RECORD)["identity"], first.identity):
+        raise InputError(
+            f"The base step in {source} does not fit this run: {changed}. "
+            "Match those settings, or leave out --base."
+        )
+    read_own_checkpoint(source / FINAL)
+    return source
+
+
+def adopt_base(first: StepPlan, source: Path) -> None:
+    """Copy another run's step 0, so that this folder stands on its own."""
+    # The record goes last: it is what marks the step as done.
+    for name in (FINAL, CONFIG_FILE, STEP_RECORD):
+        with published(first.folder / name) as partial:
+            shutil.copyfile(source / name, partial)

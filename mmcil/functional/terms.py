@@ -1,0 +1,88 @@
+"""The pixel losses of thesis section 3.2, each as a term for :func:`pixel_sums`.
+
+``q`` is the student's softmax over ``C`` classes and ``p`` the teacher's over the first ``K``.
+Background, where a loss needs one, is channel 0.
+"""
+
+from functools import partial
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from mmcil.functional.driver import pixel_sums
+from mmcil.functional.strip import Strip, softmax_loss
+
+
+def _supervision_weight(strip: Strip, where: Tensor, class_weight: Tensor | None) -> Tensor:
+    weight = where.to(strip.logits.dtype)
+    if class_weight is not None:
+        weight *= class_weight[strip.labels].where(strip.labelled, 1.0)
+    return weight if strip.pixel_weight is None else weight * strip.pixel_weight
+
+
+def cross_entropy(strip: Strip, class_weight: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """Eq. 3.2: ``-log q[label]`` on labelled pixels."""
+    weight = _supervision_weight(strip, strip.labelled, class_weight)
+    return softmax_loss(strip, weight, label_weight=weight)
+
+
+def unbiased_cross_entropy(
+    strip: Strip, old_classes: int, class_weight: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """Eq. 3.3: ``-log q[label]`` on new classes, ``-log sum(q[:old_classes])`` elsewhere.
+
+    Background and unlabelled pixels may hide any old class, so none of those is penalised.
+    """
+    weight = _supervision_weight(strip, strip.known, class_weight)
+    new = weight * (strip.labels >= old_classes)
+    return softmax_loss(strip, weight, label_weight=new, sets=[(((0, old_classes),), weight - new)])
+
+
+def distillation(strip: Strip) -> tuple[Tensor, Tensor]:
+    """Eq. 3.5 and 3.6: ``-sum_c p[c] log(q[c] / sum(q[:K]))``, on every pixel."""
+    p = strip.teacher_probabilities()
+    return softmax_loss(strip, 0.0, sets=[(((0, p.shape[1]),), -1.0)], soft=(0, p))
+
+
+def unbiased_distillation(strip: Strip) -> tuple[Tensor, Tensor]:
+    """Eq. 3.7: ``-p[0] log(q[0] + sum(q[K:])) - sum_{c>0} p[c] log q[c]``, on every pixel.
+
+    The teacher's background may hide any new class, so it is compared with their sum.
+    """
+    p = strip.teacher_probabilities()
+    old, classes = p.shape[1], strip.logits.shape[1]
+    background = ((0, 1), (old, classes)) if classes > old else ((0, 1),)
+    return softmax_loss(strip, 1.0, sets=[(background, p[:, :1])], soft=(1, p[:, 1:]))
+
+
+def binary_cross_entropy(strip: Strip, class_weight: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """LwF-MC: sigmoid cross-entropy against the one-hot label, summed over all channels."""
+    weight = _supervision_weight(strip, strip.labelled, class_weight)
+    loss = F.softplus(strip.logits).sum(1, keepdim=True) - strip.logits.gather(1, strip.labels)
+    gradient = (strip.logits.sigmoid() * weight).scatter_add_(1, strip.labels, -weight)
+    return (loss * weight).sum(), gradient
+
+
+def binary_distillation(strip: Strip) -> tuple[Tensor, Tensor]:
+    """LwF-MC: sigmoid cross-entropy against the teacher's sigmoid, summed over ``K`` channels."""
+    targets = strip.teacher_logits.sigmoid()
+    old = strip.logits[:, : targets.shape[1]]
+    gradient = F.pad(old.sigmoid() - targets, (0, 0, 0, strip.logits.shape[1] - old.shape[1]))
+    return F.softplus(old).addcmul_(old, targets, value=-1).sum(), gradient
+
+
+def mib_loss(logits: Tensor, teacher_logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """Return MiB's unbiased cross-entropy and unbiased distillation.
+
+    Both are means over all pixels, ignored ones included. Distillation is also divided by
+    ``K``, as in the code that gave the published results, though not in Eq. 3.5.
+
+    Args:
+        logits: ``(B, C, h, w)``, at the head's resolution.
+        teacher_logits: ``(B, K, h, w)``.
+        target: ``(B, H, W)`` labels, with 255 for ignored pixels.
+    """
+    old = teacher_logits.shape[1]
+    terms = [partial(unbiased_cross_entropy, old_classes=old), unbiased_distillation]
+    ce, kd = pixel_sums(terms, logits, target, teacher_logits) / target.numel()
+    return ce, kd / old

@@ -1,0 +1,138 @@
+"""Bilinear upsampling one strip at a time, so that full-size logits never exist.
+
+Upsampling is separable: a strip is two small matrix products, and so is its gradient.
+Tensors here are laid out as ``(row, image, channel, column)``.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+# On a CPU a strip must stay in cache; on a GPU it must be large enough to hide kernel launches.
+CPU_STRIP_VALUES = 1 << 20
+GPU_STRIP_VALUES = 1 << 26
+# The products are dense, so their cost per pixel grows with a strip's height and width.
+CPU_STRIP_ROWS = 32
+MAX_STRIP_SIDE = 640
+
+
+class Resize(NamedTuple):
+    """Along one axis: resize to ``size``, keep ``[start:stop]``, resize that to ``final``."""
+
+    size: int
+    start: int = 0
+    stop: int | None = None
+    final: int | None = None
+
+    @property
+    def length(self) -> int:
+        """Length of the result."""
+        return self.final or len(range(self.size)[self.start : self.stop])
+
+
+class Span(NamedTuple):
+    """Output positions, the source positions that they read, and the weights between them."""
+
+    output: slice
+    source: slice
+    weights: Tensor
+
+
+class Tile(NamedTuple):
+    """Where one strip lies."""
+
+    images: slice
+    rows: Span
+    columns: Span
+
+    def source(self, maps: Tensor) -> Tensor:
+        """View the part of head-resolution ``(h, B, C, w)`` maps that this strip reads."""
+        return maps[self.rows.source, self.images, :, self.columns.source]
+
+    def output(self, maps: Tensor) -> Tensor:
+        """View this strip of full-size ``(B, H, W)`` maps as ``(row, image, column)``."""
+        return maps[self.images, self.rows.output, self.columns.output].transpose(0, 1)
+
+
+def rows_first(logits: Tensor) -> Tensor:
+    """Copy ``(B, C, h, w)`` logits to ``(h, B, C, w)``, in at least float32."""
+    dtype = torch.promote_types(logits.dtype, torch.float32)
+    return logits.detach().permute(2, 0, 1, 3).to(dtype).contiguous()
+
+
+def upsample(source: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """Interpolate ``(h, B, C, w)`` to ``(R * B, C, W)`` with ``(R, h)`` and ``(W, w)`` weights."""
+    height, _, channels, width = source.shape
+    wide = source.reshape(-1, width) @ columns.T
+    return (rows @ wide.view(height, -1)).view(-1, channels, len(columns))
+
+
+def fold(gradient: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """Apply the transpose of :func:`upsample` to a strip's gradient."""
+    short = rows.T @ gradient.reshape(len(rows), -1)
+    narrow = short.view(-1, len(columns)) @ columns
+    return narrow.view(rows.shape[1], -1, gradient.shape[1], columns.shape[1])
+
+
+@lru_cache(maxsize=256)
+def _spans(
+    source: int,
+    resize: Resize,
+    longest: int,
+    align_corners: bool,
+    device: torch.device,
+    dtype: torch.dtype,
+) -> tuple[Span, ...]:
+    # Resizing the identity yields exactly the weights that torch itself would use.
+    weights = torch.eye(source, dtype=dtype, device="cpu")[None]
+    weights = F.interpolate(weights, resize.size, mode="linear", align_corners=align_corners)
+    weights = weights[..., resize.start : resize.stop]
+    weights = F.interpolate(weights, resize.length, mode="linear", align_corners=align_corners)
+    spans = []
+    for start in range(0, resize.length, longest):
+        block = weights[0, :, start : start + longest].T
+        used = block.any(0).nonzero()[:, 0].tolist()
+        read = slice(used[0], used[-1] + 1)
+        output = slice(start, start + len(block))
+        spans.append(Span(output, read, block[:, read].contiguous().to(device)))
+    return tuple(spans)
+
+
+def tiles(
+    maps: Tensor, rows: Resize, columns: Resize, align_corners: bool, channels: int
+) -> Iterator[Tile]:
+    """Cover the upsampled ``(h, B, C, w)`` maps with strips sized for their device.
+
+    ``channels`` counts the values per pixel that the caller will hold at once.
+    """
+    on_cpu = maps.device.type == "cpu"
+    pixels = (CPU_STRIP_VALUES if on_cpu else GPU_STRIP_VALUES) // channels
+    width = min(columns.length, MAX_STRIP_SIDE)
+    height = min(rows.length, CPU_STRIP_ROWS if on_cpu else MAX_STRIP_SIDE, max(pixels // width, 4))
+    images = max(pixels // (height * width), 1)
+    how = (align_corners, maps.device, maps.dtype)
+    for first, row_span, column_span in product(
+        range(0, maps.shape[1], images),
+        _spans(maps.shape[0], rows, height, *how),
+        _spans(maps.shape[3], columns, width, *how),
+    ):
+        yield Tile(slice(first, first + images), row_span, column_span)
+
+
+def upsampled_argmax(
+    logits: Tensor, rows: Resize, columns: Resize, align_corners: bool = False
+) -> Tensor:
+    """Return the ``(B, H, W)`` arg-max of bilinearly resized ``(B, C, h, w)`` logits."""
+    maps = rows_first(logits)
+    labels = logits.new_empty((len(logits), rows.length, columns.length), dtype=torch.long)
+    with torch.autocast("cuda" if logits.is_cuda else "cpu", enabled=False):
+        for tile in tiles(maps, rows, columns, align_corners, logits.shape[1]):
+            strip = upsample(tile.source(maps), tile.rows.weights, tile.columns.weights)
+            # On a CPU, max is several times faster than argmax along an outer dimension.
+            tile.output(labels).copy_(strip.max(1).indices.view(tile.output(labels).shape))
+    return labels

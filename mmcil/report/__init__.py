@@ -1,0 +1,1 @@
+"""Turns results into tables. Imports no torch."""

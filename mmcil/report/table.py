@@ -1,0 +1,58 @@
+"""Plain-text tables of old, new and all."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean, stdev
+from typing import Any
+
+from prettytable import PrettyTable
+
+MEANS = ("old", "new", "all")
+
+Results = Mapping[str, Any]
+
+
+def _spread(scores: Sequence[float | None]) -> str:
+    known = [score for score in scores if score is not None]
+    if not known:
+        return "-"
+    return f"{fmean(known):.1f}" + (f" ± {stdev(known):.1f}" if len(known) > 1 else "")
+
+
+def _caption(protocol: Mapping[str, Any]) -> str:
+    background = "with" if protocol["background_in_means"] else "without"
+    notes = [f"mIoU in percent, {background} background, on {protocol['scored_on']}."]
+    if protocol["smoke"]:
+        notes.append("Smoke run: the scores mean nothing.")
+    if protocol.get("published_data") is False:
+        notes.append("Not the published data set.")
+    return " ".join(notes)
+
+
+def _render(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+    table = PrettyTable(header, align="r")
+    table.align[header[0]] = "l"
+    table.add_rows([list(row) for row in rows])
+    return table.get_string()
+
+
+def steps_table(results: Results) -> str:
+    """Return one row per step of a run."""
+    rows = [
+        [entry["step"], *(_spread([entry["metrics"][mean]]) for mean in MEANS)]
+        for entry in results["steps"]
+    ]
+    return f"{_render(['step', *MEANS], rows)}\n{_caption(results['protocol'])}"
+
+
+def runs_table(rows: Mapping[str, Sequence[Results]]) -> str:
+    """Return the last step's mean ± sample standard deviation over each row's runs."""
+    lines = [
+        [
+            name,
+            *(_spread([run["steps"][-1]["metrics"][m] for run in runs]) for m in MEANS),
+            len(runs),
+        ]
+        for name, runs in rows.items()
+    ]
+    captions = dict.fromkeys(_caption(run["protocol"]) for runs in rows.values() for run in runs)
+    return "\n".join([_render(["run", *MEANS, "runs"], lines), *captions])

@@ -1,0 +1,8 @@
+"""Which classes each step learns, from which images, with which labels. Knows no model."""
+
+from mmcil.scenario.classes import ClassList
+from mmcil.scenario.scenario import Scenario
+from mmcil.scenario.selection import Selection
+from mmcil.scenario.step import Step
+
+__all__ = ["ClassList", "Scenario", "Selection", "Step"]

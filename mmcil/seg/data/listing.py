@@ -1,0 +1,85 @@
+"""Pairs images with masks, whichever way their list was saved."""
+
+import os
+import re
+from collections import defaultdict
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from mmcil.errors import InputError
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
+_PATH_PAIR = re.compile(r"(.+\.(?:jpe?g|png))\s+\S+\.png", re.IGNORECASE)
+
+
+def read_names(path: str | Path) -> list[str]:
+    """Read one image name per line. A line may also be an image path and a mask path."""
+    try:
+        lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
+    except FileNotFoundError:
+        raise InputError(f"The image list {path} is missing. Check --data-root.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"The image list {path} is not UTF-8 text. Save it as UTF-8.") from None
+    names = []
+    for line in filter(None, map(str.strip, lines)):
+        pair = _PATH_PAIR.fullmatch(line)
+        names.append(PureWindowsPath(pair[1]).name if pair else line)
+    return list(dict.fromkeys(names))
+
+
+class _Folder:
+    """A folder's files by name without suffix, whatever their letter case."""
+
+    def __init__(self, path: str, suffix: str) -> None:
+        if not os.path.isdir(path):
+            raise InputError(f"The data folder {path} does not exist. Check --data-root.")
+        self.path, self.suffix = path, suffix
+        self.files: dict[str, list[str]] = defaultdict(list)
+        for parent, folders, names in os.walk(path, followlinks=True):
+            folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+            prefix = os.path.join(parent, "")[len(os.path.join(path, "")) :]
+            for name in names:
+                stem = self.stem(name)
+                if stem != name and not name.startswith("."):
+                    self.files[(prefix + stem).casefold()].append(prefix + name)
+
+    def stem(self, name: str) -> str:
+        """Take off the suffix. A bare one such as ``.jpg`` stands for every image format."""
+        lower = name.lower()
+        for suffix in IMAGE_SUFFIXES if self.suffix in IMAGE_SUFFIXES else (self.suffix.lower(),):
+            if lower.endswith(suffix):
+                return name[: len(name) - len(suffix)]
+        return name
+
+    def find(self, stem: str) -> str:
+        """Return the file for a name, or the path where it should have been."""
+        expected = stem + self.suffix
+        found = self.files.get(stem.casefold(), [expected])
+        if expected not in found and len(found) > 1:
+            raise InputError(f"{self.path} holds both {found[0]} and {found[1]}. Remove one.")
+        return os.path.join(self.path, expected if expected in found else found[0])
+
+
+def list_samples(dataset: Any, names_file: str, mask_folder: str) -> list[dict[str, Any]]:
+    """Do the work of ``BaseSegDataset.load_data_list``, which misreads many ordinary lists."""
+    images = _Folder(dataset.data_prefix["img_path"], dataset.img_suffix)
+    masks = _Folder(mask_folder, dataset.seg_map_suffix)
+    if names_file and not os.path.isdir(names_file):
+        stems = [
+            name if name.casefold() in images.files else images.stem(name)
+            for name in read_names(names_file)
+        ]
+    else:
+        # Where masks lie beside their images, they are not images themselves.
+        shared = os.path.samefile(images.path, masks.path)
+        names = sorted(name for found in images.files.values() for name in found)
+        stems = [images.stem(n) for n in names if not (shared and n.endswith(masks.suffix))]
+    return [
+        {
+            "img_path": images.find(stem),
+            "seg_map_path": masks.find(stem),
+            "reduce_zero_label": dataset.reduce_zero_label,
+            "seg_fields": [],
+        }
+        for stem in dict.fromkeys(stems)
+    ]

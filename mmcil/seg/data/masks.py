@@ -1,0 +1,32 @@
+"""Reads a mask, however it was saved, as one byte per pixel."""
+
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from PIL import Image
+
+from mmcil.errors import InputError
+
+
+def mask_values(image: Image.Image, path: str | Path) -> np.ndarray:
+    """Return the ``(H, W)`` class ids of a palette, grey, 1-bit, 16-bit or grey-as-RGB mask."""
+    values = np.asarray(image)
+    if values.ndim == 3:
+        colour = values[..., :3] if values.shape[2] >= 3 else values[..., :1]
+        values = values[..., 0]
+        if (colour != values[..., None]).any():
+            raise InputError(
+                f"{path} is a colour mask. Save it as a palette or grey PNG of class ids."
+            )
+    if values.dtype == np.bool_:
+        return values.view(np.uint8).clip(0, 1)
+    if values.dtype != np.uint8 and not 0 <= values.min() <= values.max() <= 255:
+        raise InputError(f"{path} holds the value {values.max()}. Class ids must be 0 to 255.")
+    return values.astype(np.uint8, copy=False)
+
+
+def read_mask(path: str | Path, file: BinaryIO | None = None) -> np.ndarray:
+    """Read a mask's class ids from ``path``, or from ``file`` if that is already open."""
+    with Image.open(file or path) as image:
+        return mask_values(image, path)

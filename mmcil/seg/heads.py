@@ -1,0 +1,39 @@
+"""What a decode head must be like, so that mmcil can grow and distil it."""
+
+import torch
+from mmseg.models.decode_heads.decode_head import BaseDecodeHead
+from torch import Tensor, nn
+
+from mmcil.errors import InputError
+
+
+class Float32Classifier(nn.Conv2d):
+    """A convolution that stays in float32 under autocast: 16-bit logits would blur the losses."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        with torch.autocast("cuda" if features.is_cuda else "cpu", enabled=False):
+            return super().forward(features.to(self.weight.dtype))
+
+
+def _objection(head: nn.Module) -> str | None:
+    if not isinstance(head, BaseDecodeHead):
+        return "it is not a BaseDecodeHead"
+    for method in ("loss", "loss_by_feat", "predict", "predict_by_feat"):
+        if getattr(type(head), method) is not getattr(BaseDecodeHead, method):
+            return f"it has its own {method}(), so its output is not one map of class logits"
+    if type(getattr(head, "conv_seg", None)) is not nn.Conv2d:
+        return "it has no conv_seg convolution to grow"
+    if head.conv_seg.out_channels != head.num_classes:
+        return "its out_channels differs from its number of classes"
+    return None
+
+
+def adopt_head(head: nn.Module, key: str) -> None:
+    """Refuse a head outside the contract, and keep an accepted one's classifier in float32."""
+    if objection := _objection(head):
+        raise InputError(
+            f"{key} ({type(head).__name__}) cannot learn classes incrementally: {objection}. "
+            "Use a head whose forward() returns the logits of conv_seg, such as ASPPHead, "
+            "PSPHead, FCNHead, UPerHead or SegformerHead."
+        )
+    head.conv_seg.__class__ = Float32Classifier

@@ -1,0 +1,217 @@
+"""Registered losses. The mathematics is in :mod:`mmcil.functional`; these hold its settings."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import torch
+import torch.nn.functional as F
+from mmengine.dist import all_reduce
+from mmseg.registry import MODELS
+from torch import Tensor, nn
+
+from mmcil import functional
+from mmcil.errors import InputError
+from mmcil.functional import Strip
+from mmcil.labels import IGNORED, UNLABELLED
+from mmcil.seg.teacher import Outputs
+
+
+class NamedLoss(nn.Module):
+    """A loss with a weight and a name for the log.
+
+    Subclasses that are not a :class:`PixelLoss` define ``forward(student, teacher, labels)``
+    on two :class:`Outputs` and ``(B, H, W)`` labels.
+    """
+
+    needs_teacher: ClassVar[bool] = False
+    needs_background: ClassVar[bool] = False
+
+    def __init__(self, loss_weight: float = 1.0, loss_name: str = "loss_ce") -> None:
+        super().__init__()
+        if isinstance(loss_weight, bool) or not isinstance(loss_weight, (int, float)):
+            raise InputError(
+                f"loss_weight of {type(self).__name__} is {loss_weight!r}. Give a number."
+            )
+        self.loss_weight = loss_weight
+        self.loss_name = loss_name
+
+
+class PixelLoss(NamedLoss, ABC):
+    """A loss that the strip-wise driver runs. By default, a mean over all pixels."""
+
+    @abstractmethod
+    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
+        """Return the loss summed over a strip, and its gradient."""
+
+    def normaliser(self, labels: Tensor, ignore_index: int) -> Tensor | float:
+        """Return what the sum over ``(B, H, W)`` labels is divided by."""
+        return labels.numel()
+
+    def forward(
+        self,
+        logits: Tensor,
+        labels: Tensor,
+        weight: Tensor | None = None,
+        ignore_index: int = IGNORED,
+        teacher_logits: Tensor | None = None,
+    ) -> Tensor:
+        """Take ``(B, C, h, w)`` logits at any resolution, as a stock ``loss_decode`` would."""
+        options = dict(pixel_weight=weight, ignore_index=ignore_index)
+        return pixel_losses([self], logits, labels, teacher_logits, **options)[0]
+
+
+def pixel_losses(
+    losses: Sequence[PixelLoss],
+    logits: Tensor,
+    labels: Tensor,
+    teacher_logits: Tensor | None,
+    **options: Any,
+) -> list[Tensor]:
+    """Return several weighted losses from one pass. ``options`` go to ``pixel_sums``."""
+    terms = [loss.term for loss in losses]
+    sums = functional.pixel_sums(terms, logits, labels, teacher_logits, **options)
+    return [
+        total * (loss.loss_weight / loss.normaliser(labels, options["ignore_index"]))
+        for loss, total in zip(losses, sums, strict=True)
+    ]
+
+
+class SupervisedLoss(PixelLoss, ABC):
+    """A loss on labels, with the keys and normaliser of mmseg's ``CrossEntropyLoss``.
+
+    Args:
+        class_weight: One weight per channel. The loss is then divided by the pixels' summed
+            weights, to which ignored pixels add nothing.
+        avg_non_ignore: Divide by the number of pixels that count, instead of by all pixels.
+        **kwargs: ``loss_weight`` and ``loss_name``.
+    """
+
+    counts_unlabelled: ClassVar[bool] = False
+    class_weight: Tensor | None
+
+    def __init__(
+        self,
+        class_weight: Sequence[float] | None = None,
+        avg_non_ignore: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.avg_non_ignore = avg_non_ignore
+        weights = None if class_weight is None else torch.tensor(class_weight, dtype=torch.float32)
+        self.register_buffer("class_weight", weights, persistent=False)
+
+    def normaliser(self, labels: Tensor, ignore_index: int) -> Tensor | float:
+        if self.class_weight is None and not self.avg_non_ignore:
+            return labels.numel()
+        unlabelled = labels == UNLABELLED
+        labelled = (labels != ignore_index) & ~unlabelled
+        weights = (
+            1.0 if self.class_weight is None else self.class_weight[(labels * labelled).long()]
+        )
+        total = (labelled * weights).sum() + self.counts_unlabelled * unlabelled.sum()
+        # Gradients are averaged over processes, so all must divide by the same number.
+        all_reduce(total, "mean")
+        return total.clamp_min(1e-6)
+
+
+@MODELS.register_module()
+class PixelCrossEntropyLoss(SupervisedLoss):
+    """Eq. 3.2: plain cross-entropy, computed in strips."""
+
+    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
+        return functional.cross_entropy(strip, self.class_weight)
+
+
+@MODELS.register_module()
+class UnbiasedCrossEntropyLoss(SupervisedLoss):
+    """Eq. 3.3: cross-entropy in which a background label stands for any old class.
+
+    Args:
+        old_classes: Channels of the previous model, background included.
+        **kwargs: Arguments of :class:`SupervisedLoss`.
+    """
+
+    counts_unlabelled = True
+
+    def __init__(self, old_classes: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if old_classes < 1:
+            raise InputError("UnbiasedCrossEntropyLoss needs old classes, which step 0 lacks.")
+        self.old_classes = old_classes
+
+    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
+        return functional.unbiased_cross_entropy(strip, self.old_classes, self.class_weight)
+
+
+@MODELS.register_module()
+class PixelBinaryCrossEntropyLoss(SupervisedLoss):
+    """LwF-MC's supervision: sigmoid cross-entropy, summed over channels."""
+
+    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
+        return functional.binary_cross_entropy(strip, self.class_weight)
+
+
+@MODELS.register_module()
+class DistillationLoss(PixelLoss):
+    """Eq. 3.5: LwF's distillation of the teacher's ``K`` classes, divided by ``K``.
+
+    The thesis has no such division, but the published weights assume it.
+
+    Args:
+        old_classes: ``K``, background included.
+        **kwargs: ``loss_weight`` and ``loss_name``.
+    """
+
+    needs_teacher = True
+
+    def __init__(self, old_classes: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.old_classes = old_classes
+
+    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
+        return functional.distillation(strip)
+
+    def normaliser(self, labels: Tensor, ignore_index: int) -> Tensor | float:
+        return labels.numel() * self.old_classes
+
+
+@MODELS.register_module()
+class UnbiasedDistillationLoss(DistillationLoss):
+    """Eq. 3.7: distillation in which the teacher's background stands for any new class too."""
+
+    needs_background = True
+
+    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
+        return functional.unbiased_distillation(strip)
+
+
+@MODELS.register_module()
+class BinaryDistillationLoss(PixelLoss):
+    """LwF-MC's distillation: sigmoid cross-entropy, summed over the teacher's channels."""
+
+    needs_teacher = True
+
+    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
+        return functional.binary_distillation(strip)
+
+
+@MODELS.register_module()
+class FeatureDistillationLoss(NamedLoss):
+    """ILT: the mean squared difference from the teacher's ``(B, D, h, w)`` encoder features.
+
+    Args:
+        level: Which of the encoder's outputs to compare.
+        **kwargs: ``loss_weight`` and ``loss_name``.
+    """
+
+    needs_teacher = True
+
+    def __init__(self, level: int = -1, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.level = level
+
+    def forward(self, student: Outputs, teacher: Outputs, labels: Tensor) -> Tensor:
+        ours, theirs = student.features[self.level], teacher.features[self.level]
+        dtype = torch.promote_types(ours.dtype, torch.float32)
+        return self.loss_weight * F.mse_loss(ours.to(dtype), theirs.to(dtype))

@@ -1,0 +1,103 @@
+"""Turns a stock model config into one step's model config."""
+
+from mmseg.registry import MODELS, TASK_UTILS
+
+from mmcil.engine.method import complete_part, method_key, part_class
+from mmcil.engine.stock import as_list, clear_pretrained
+from mmcil.engine.task import Settings, StageContext
+from mmcil.errors import InputError, check_choice, check_keys
+from mmcil.labels import IGNORED
+from mmcil.seg.segmentor import IncrementalSegmentor
+from mmcil.seg.teacher import NETWORK_KEYS
+
+STOCK_LOSS = "CrossEntropyLoss"
+KEPT_KEYS = ("loss_weight", "loss_name", "class_weight", "avg_non_ignore")
+STOCK_DEFAULTS = {"use_sigmoid": False, "use_mask": False, "reduction": "mean"}
+
+
+def _step_weights(weights: object, key: str, context: StageContext) -> list[float]:
+    """Pick the step's channels from one weight per class of the data set."""
+    ids = list(context.classes.names)
+    if not isinstance(weights, (list, tuple)) or len(weights) != len(ids):
+        raise InputError(f"{key} must list {len(ids)} weights, one per class of the data set.")
+    by_id = dict(zip(ids, weights, strict=True))
+    return [by_id.get(class_id, 1.0) for class_id in context.step.outputs]
+
+
+def _supervision(stock_loss: Settings, key: str, context: StageContext) -> Settings:
+    """Return the method's supervision, with the weights of the loss that it replaces."""
+    check_keys(stock_loss, ("type", "_scope_", *KEPT_KEYS, *STOCK_DEFAULTS), key)
+    for name, default in STOCK_DEFAULTS.items():
+        check_choice(f"{key}.{name}", stock_loss.get(name, default), (default,))
+    chosen = context.method.supervision or dict(type="PixelCrossEntropyLoss")
+    kept = {name: stock_loss[name] for name in KEPT_KEYS if name in stock_loss}
+    if "loss_weight" in kept:
+        chosen = {**chosen, "loss_weight": kept["loss_weight"] * chosen.get("loss_weight", 1)}
+    method_part = f"{method_key(context.step.index)}.supervision"
+    return complete_part({**kept, **chosen}, MODELS, method_part, context.step)
+
+
+def _set_head(head: Settings, key: str, context: StageContext) -> None:
+    check_choice(f"{key}.ignore_index", head.get("ignore_index", IGNORED), (IGNORED,))
+    if head.pop("out_channels", None) not in (None, head.get("num_classes")):
+        raise InputError(f"{key}.out_channels is not supported: each class needs a channel.")
+    head["num_classes"] = len(context.step.outputs)
+    losses = [{"type": STOCK_LOSS, **loss} for loss in as_list(head.get("loss_decode", {}))]
+    if context.method.supervision and all(loss["type"] != STOCK_LOSS for loss in losses):
+        raise InputError(
+            f"{key}.loss_decode has no {STOCK_LOSS} for method.supervision to replace. "
+            "Add one, or set method.supervision=None."
+        )
+    key = f"{key}.loss_decode"
+    losses = [_supervision(x, key, context) if x["type"] == STOCK_LOSS else x for x in losses]
+    for loss in losses:
+        if loss.get("class_weight") is not None:
+            loss["class_weight"] = _step_weights(
+                loss["class_weight"], f"{key}.class_weight", context
+            )
+    head["loss_decode"] = losses
+
+
+def specialise_model(model: Settings, context: StageContext) -> None:
+    """Size the heads for the step, and give the model the method's losses and its teacher."""
+    if model.get("type") == "EncoderDecoder":
+        model["type"] = IncrementalSegmentor.__name__
+    if not issubclass(part_class(model, MODELS, "model"), IncrementalSegmentor):
+        raise InputError(
+            f"model.type={model['type']} cannot learn classes incrementally: it does not have one "
+            "main head with one map of logits. Use EncoderDecoder."
+        )
+    for name in ("decode_head", "auxiliary_head"):
+        for head in as_list(model.get(name)):
+            _set_head(head, f"model.{name}", context)
+    preprocessor = model.get("data_preprocessor") or {}
+    if preprocessor.get("type") == "SegDataPreProcessor":
+        check_choice(
+            "model.data_preprocessor.seg_pad_val",
+            preprocessor.get("seg_pad_val", IGNORED),
+            (IGNORED,),
+        )
+        preprocessor["type"] = "BatchPreProcessor"
+    model["test_cfg"] = {"mode": "whole", **(model.get("test_cfg") or {})}
+
+    section = method_key(context.step.index)
+    model["losses"] = {
+        name: complete_part(loss, MODELS, f"{section}.losses.{name}", context.step)
+        for name, loss in context.method.losses.items()
+    }
+    if context.previous_model is not None:
+        previous = {
+            k: context.previous_model[k] for k in NETWORK_KEYS if k in context.previous_model
+        }
+        clear_pretrained(previous)
+        model["teacher"] = {"checkpoint": str(context.previous_checkpoint), "model": previous}
+
+
+def transition_hook(context: StageContext) -> Settings:
+    """Return the hook that starts a stage from the weights before it."""
+    init = context.method.init
+    return dict(
+        type="StepTransitionHook",
+        checkpoint=str(context.start_from),
+        init=init and complete_part(init, TASK_UTILS, "method.init", context.step),
+    )

@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -60,10 +61,8 @@ def _run_briefly(stage: Stage, iterations: int) -> list[float]:
         if stage.kind == "train":
             runner.register_hook(stopwatch)
             runner.train_loop.val_begin = sys.maxsize
-            try:
+            with suppress(_TimeUp):
                 runner.train()
-            except _TimeUp:
-                pass
         publish_weights(runner, stage.folder / FINAL, {})
     return [end - start for start, end in zip(stopwatch.times, stopwatch.times[1:], strict=False)]
 

@@ -101,10 +101,20 @@ def flatten(value: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def overlaid(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, Any]:
-    """Merge as config inheritance does, ``_delete_`` included, and change neither argument."""
-    merged = Config(copy.deepcopy(dict(base)))
-    merged.merge_from_dict(copy.deepcopy(dict(overlay)))
-    return merged.to_dict()
+    """Merge nested dicts into a new one.
+
+    A part with ``_delete_=True`` or another ``type`` replaces the old part. Config inheritance
+    consumes ``_delete_``, so in ``later_steps`` the second rule is the dependable one.
+    """
+    retyped = "type" in base and overlay.get("type", base["type"]) != base["type"]
+    merged = {} if retyped or overlay.get("_delete_") else copy.deepcopy(dict(base))
+    for key, value in overlay.items():
+        if isinstance(value, Mapping):
+            old = merged.get(key)
+            merged[key] = overlaid(old if isinstance(old, Mapping) else {}, value)
+        elif key != "_delete_":
+            merged[key] = copy.deepcopy(value)
+    return merged
 
 
 def write_config(settings: Mapping[str, Any], path: Path) -> None:

@@ -25,6 +25,7 @@ from mmcil.engine.preflight import check_parts
 from mmcil.engine.resolve import Resolver, Stage, open_task
 from mmcil.engine.runners import CONFIG_FILE, stock_runner
 from mmcil.engine.task import Settings
+from mmcil.errors import check_count
 from mmcil.files import FORMAT, write_json
 from mmcil.report.table import steps_table
 
@@ -72,7 +73,7 @@ def _run_step(step: StepPlan, keep_checkpoints: bool) -> Settings:
     return entry
 
 
-def _run_steps(plan: Plan, steps: list[StepPlan]) -> Settings:
+def _run_steps(plan: Plan, last_step: int | None) -> Settings:
     checkpoint_hook = (plan.config.get("default_hooks") or {}).get("checkpoint") or {}
     results: Settings = {
         "format": FORMAT,
@@ -84,7 +85,7 @@ def _run_steps(plan: Plan, steps: list[StepPlan]) -> Settings:
     finished = on_main_process(lambda: [workdir.finished_entry(step) for step in plan.steps])
     for step, entry in zip(plan.steps, finished, strict=True):
         if entry is None:
-            if step not in steps:
+            if last_step is not None and step.step.index > last_step:
                 break
             say(f"\nStep {step.step.index} (the last is {len(plan.steps) - 1}) in {step.folder}")
             entry = _run_step(step, keep_checkpoints="max_keep_ckpts" in checkpoint_hook)
@@ -127,6 +128,7 @@ def train(
         launcher: ``none``, ``pytorch`` or ``slurm``.
     """
     cfg = load_config(config, options, data_root=data_root, seed=seed)
+    check_count("--last-step", last_step or 0, least=0)
     cfg.smoke = smoke or cfg.get("smoke", False)
     launcher = cfg.get("launcher", "none") if launcher == "none" else launcher
     start_processes(launcher, (cfg.get("env_cfg") or {}).get("dist_cfg", {}))
@@ -148,11 +150,11 @@ def train(
 
         def take_folder() -> None:
             held.enter_context(workdir.locked(plan.work_dir))
-            workdir.open_run(plan, resume or cfg.get("resume", False))
+            workdir.open_run(plan, resume or cfg.get("resume", False), last_step)
             if base_step is not None and workdir.finished_entry(plan.steps[0]) is None:
                 workdir.adopt_base(plan.steps[0], base_step)
 
         on_main_process(take_folder)
-        results = _run_steps(plan, plan.steps if last_step is None else plan.steps[: last_step + 1])
+        results = _run_steps(plan, last_step)
     say(f"\n{steps_table(results)}\nResults: {plan.work_dir / workdir.RESULTS}")
     return results

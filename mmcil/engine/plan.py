@@ -53,11 +53,14 @@ class Plan:
             lines.append("This is a smoke run: its scores mean nothing.")
         if self.protocol["published_data"] is False:
             published = self.config["scenario"]["published"]
+            counts = [
+                f"{found[key]} {split} images where that has {published[key]}"
+                for key, split in (("train_images", "training"), ("val_images", "validation"))
+                if key in found and found[key] != published.get(key, found[key])
+            ]
             lines.append(
-                f"This is not the published data set, so scores do not compare with published "
-                f"ones. It has {found['train_images']} training and {found['val_images']} "
-                f"validation images; the published one has {published['train_images']} and "
-                f"{published['val_images']}."
+                "This is not the published data set, so scores do not compare with published "
+                f"ones: it has {', and '.join(counts) or 'other training images'}."
             )
         return "\n".join(lines)
 
@@ -133,13 +136,10 @@ def make_plan(resolver: Resolver) -> Plan:
     planned = [_plan_step(resolver, step) for step in resolver.steps]
     last, train, val = planned[-1]
     scenario = resolver.scenario
-    data = {"train_images": train.count, "train_names": train.names, "val_images": val.count}
-    # With a holdout the validation images are not even opened.
-    published = {
-        key: value
-        for key, value in (scenario.published or {}).items()
-        if not (scenario.holdout and key == "val_images")
-    }
+    data = {"train_images": train.count, "train_names": train.names}
+    if not scenario.holdout:  # Else the validation images are not even opened.
+        data["val_images"] = val.count
+    published = {key: value for key, value in (scenario.published or {}).items() if key in data}
     protocol = {
         **scoring_protocol(resolver, last.evaluation),
         "method": resolver.method.get("name"),

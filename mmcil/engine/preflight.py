@@ -19,7 +19,7 @@ from mmcil.errors import InputError, blame
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    logging.disable(logging.INFO)
+    logging.disable(logging.WARNING)
     try:
         yield
     finally:

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -14,9 +15,17 @@ from mmengine.logging import MessageHub, MMLogger
 from mmengine.runner import Runner
 from mmengine.visualization import Visualizer
 
+from mmcil.engine.speed import keep_freed_memory
 from mmcil.engine.task import Settings
 
 CONFIG_FILE = "config.py"
+
+# Stock messages that would bury the progress lines. The log file keeps them.
+ROUTINE = re.compile(
+    r"Exp name|paramwise_options|.* is skipped since its requires_grad"
+    r"|.*(FileClient|HardDiskBackend)"
+    r"|Checkpoints will be|Saving checkpoint|Load checkpoint from|load model from"
+)
 
 _serial = count()
 
@@ -24,6 +33,8 @@ _serial = count()
 @contextmanager
 def stock_runner(settings: Settings) -> Iterator[Runner]:
     """Yield a fresh Runner whose start-up report goes to its log file only."""
+    if settings["model"].get("speed", {}).get("keep_freed_memory"):
+        keep_freed_memory()
     # Loggers, message hubs and visualisers are cached by this name plus a time in whole seconds.
     name = f"{Path(settings['work_dir']).name}_{next(_serial)}"
     # The Runner prints its config several times and with each checkpoint; formatting is slow.
@@ -35,6 +46,7 @@ def stock_runner(settings: Settings) -> Iterator[Runner]:
     for handler in handlers:
         if getattr(handler, "stream", None) is hidden:
             handler.setStream(sys.stdout)
+            handler.addFilter(lambda record: not ROUTINE.match(str(record.msg)))
     try:
         yield runner
     finally:

@@ -1,5 +1,7 @@
 """The ``speed`` section of a config, and its defaults for the hardware at hand."""
 
+import ctypes
+import platform
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -24,6 +26,17 @@ def native_precision() -> str:
     return "bf16" if has_bf16() else "fp32"
 
 
+def keep_freed_memory() -> None:
+    """Stop glibc from handing large blocks back to the system, for the rest of the process.
+
+    Otherwise each iteration on a CPU pays a page fault for every page of its activations.
+    """
+    if platform.libc_ver()[0] == "glibc" and not torch.cuda.is_available():
+        trim_threshold, most_mappings = -1, -4
+        ctypes.CDLL(None).mallopt(most_mappings, 0)
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+
+
 @dataclass(frozen=True)
 class Speed:
     """Ways to train faster that leave the method unchanged. ``docs/performance.md`` has each."""
@@ -32,6 +45,8 @@ class Speed:
     channels_last: bool = True
     fold_teacher: bool = True
     fused_optimizer: bool = True
+    cpu_convolutions: bool = True
+    keep_freed_memory: bool = True
     compile_losses: bool | str = "auto"
     compile_network: bool | str = "auto"
 

@@ -41,26 +41,30 @@ def locked(folder: Path) -> Iterator[None]:
             fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except (BlockingIOError, PermissionError):
             raise InputError(
-                f"Another process is working in {folder}. Wait for it, or choose another --work-dir."
+                f"Another process is working in {folder}. Wait, or choose another --work-dir."
             ) from None
         yield
 
 
-def check_folder(plan: Plan, resume: bool) -> bool:
+def check_folder(plan: Plan, resume: bool, last_step: int | None = None) -> bool:
     """Refuse to mix this run with another. Return whether the folder holds work to continue."""
     folder = plan.work_dir
     if not (folder / RESULTS).exists() and not any(folder.glob("step_*/**/*.pth")):
         return False
     if not resume or not (folder / RUN_RECORD).exists():
         raise InputError(
-            f"{folder} already holds a run. Continue it with --resume, or choose another --work-dir."
+            f"{folder} already holds a run. Add --resume, or choose another --work-dir."
         )
     recorded = read_record(folder / RUN_RECORD)["steps"]
+    # Steps that this call will not run matter only if an earlier call began them.
+    partial = last_step is not None and not step_folder(folder, last_step + 1).exists()
+    if last_step is not None and partial:
+        recorded = recorded[: last_step + 1]
     changes = [
         differences(before, step.identity, MAY_CHANGE_ON_RESUME)
         for before, step in zip(recorded, plan.steps, strict=False)
     ]
-    if len(recorded) != len(plan.steps):
+    if len(recorded) != len(plan.steps) and not partial:
         changes.insert(0, f"scenario.steps had {len(recorded)} steps, now {len(plan.steps)}")
     if any(changes):
         raise InputError(
@@ -70,9 +74,9 @@ def check_folder(plan: Plan, resume: bool) -> bool:
     return True
 
 
-def open_run(plan: Plan, resume: bool) -> None:
+def open_run(plan: Plan, resume: bool, last_step: int | None) -> None:
     """Record a new run's settings, or check them against those of the run to continue."""
-    if not check_folder(plan, resume):
+    if not check_folder(plan, resume, last_step):
         identities = [step.identity for step in plan.steps]
         write_json(plan.work_dir / RUN_RECORD, {"format": FORMAT, "steps": identities})
         write_config(plan.config, plan.work_dir / RUN_CONFIG)

@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from mmcil.functional.strip import Strip, Term
+from mmcil.functional.scratch import Scratch
+from mmcil.functional.strip import LN2, Strip, Term
 from mmcil.functional.upsampling import Resize, fold, rows_first, tiles, upsample
 from mmcil.labels import IGNORED
 
-# Below this, exponentials and their sums neither overflow nor vanish in float32.
-SAFE_LOGIT = 70.0
+# Below this, powers of two and their sums neither overflow nor vanish in float32.
+SAFE_BITS = 100.0
 
 
 def run_strip(
@@ -26,23 +27,24 @@ def run_strip(
     columns: Tensor,
     ignore_index: int,
     bounded: bool,
+    scratch: Scratch,
 ) -> tuple[Tensor, Tensor]:
     """Return each term's sum over one strip, and its gradient at head resolution."""
     width = len(columns)
     strip = Strip(
-        upsample(student, rows, columns),
-        None if teacher is None else upsample(teacher, rows, columns),
+        upsample(student, rows, columns, scratch, "student"),
+        None if teacher is None else upsample(teacher, rows, columns, scratch, "teacher"),
         target.reshape(-1, 1, width),
         None if pixel_weight is None else pixel_weight.reshape(-1, 1, width),
         ignore_index,
         bounded,
+        scratch,
     )
     sums, gradients = [], []
     for term in terms:
         value, gradient = term(strip)
         sums.append(value)
         gradients.append(fold(gradient, rows, columns))
-        del gradient  # Frees the strip-sized buffer for the next term.
     return torch.stack(sums), torch.stack(gradients)
 
 
@@ -111,12 +113,13 @@ def pixel_sums(
         One differentiable sum per term.
     """
     _check_shapes(logits, teacher_logits, target)
-    student = rows_first(logits)
-    teacher = None if teacher_logits is None else rows_first(teacher_logits).to(student.dtype)
+    student = rows_first(logits) / LN2
+    teacher = None if teacher_logits is None else rows_first(teacher_logits).to(student) / LN2
     both = [maps for maps in (student, teacher) if maps is not None]
     # Looking at the values is free on a CPU, but would stall a GPU.
-    bounded = logits.device.type == "cpu" and all(maps.abs().max() < SAFE_LOGIT for maps in both)
+    bounded = logits.device.type == "cpu" and all(maps.abs().max() < SAFE_BITS for maps in both)
     run = _compiled_run_strip() if (logits.is_cuda if compiled is None else compiled) else run_strip
+    scratch = Scratch(enabled=logits.is_cpu and run is run_strip)
 
     strip_sums = []
     gradients = student.new_zeros((len(terms), *student.shape))
@@ -133,6 +136,7 @@ def pixel_sums(
                 tile.columns.weights,
                 ignore_index,
                 bounded,
+                scratch,
             )
             strip_sums.append(sums)
             gradients[:, tile.rows.source, tile.images, :, tile.columns.source].add_(folded)

@@ -1,19 +1,23 @@
 """What a pixel loss sees of one strip, and the form that all softmax losses share."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from mmcil.functional.scratch import Scratch
 from mmcil.labels import MAX_CLASSES, UNLABELLED
+
+LN2 = math.log(2)
 
 Channels = tuple[tuple[int, int], ...]
 """A set of channels, as ``(start, stop)`` ranges."""
 
 
 class Mass(NamedTuple):
-    """Exponentials of a set of channels, their sum, and the set's log-sum-exp.
+    """Exponentials of a set of channels, their sum, and the logarithm of that to base 2.
 
     ``parts`` (one per range) and ``total`` share an arbitrary scale; ``log`` is absolute.
     """
@@ -26,46 +30,67 @@ class Mass(NamedTuple):
 class Strip:
     """``N`` rows of label-resolution pixels. Losses on one strip share its exponentials.
 
+    Logits arrive divided by ``ln 2``, since powers of two cost half as much as powers of e.
+
     Attributes:
-        logits: ``(N, C, W)``.
-        teacher_logits: ``(N, K, W)``, for the first ``K`` classes.
-        labels: ``(N, 1, W)`` class indices; 0 wherever ``labelled`` is false.
-        labelled: ``(N, 1, W)``, true where the pixel carries a class.
-        known: ``(N, 1, W)``, true where it is not ignored: labelled or ``UNLABELLED``.
+        bits: ``(N, C, W)`` logits in that unit.
+        labels: ``(N, 1, W)`` class indices; 0 wherever ``labelled`` is 0.
+        labelled: ``(N, 1, W)``, 1.0 where the pixel carries a class, else 0.0.
+        known: ``(N, 1, W)``, 1.0 where it is not ignored: labelled or ``UNLABELLED``.
         pixel_weight: ``(N, 1, W)`` weights for supervised losses, or None.
     """
 
     def __init__(
         self,
-        logits: Tensor,
-        teacher_logits: Tensor | None,
+        bits: Tensor,
+        teacher_bits: Tensor | None,
         target: Tensor,
         pixel_weight: Tensor | None,
         ignore_index: int,
         bounded: bool,
+        scratch: Scratch,
     ) -> None:
-        self.logits = logits
+        self.bits = bits
         self.pixel_weight = pixel_weight
-        self.known = self.labelled = target != ignore_index
-        if logits.shape[1] <= MAX_CLASSES:
-            self.labelled = self.known & (target != UNLABELLED)
-        self.labels = (target * self.labelled).long()
-        self._teacher_logits = teacher_logits
+        # Masks stay in floating point, where a CPU compares and multiplies far faster.
+        values = target.to(bits.dtype)
+        self.known = self.labelled = values.clone().ne_(ignore_index)
+        if bits.shape[1] <= MAX_CLASSES:
+            self.labelled = values.clone().ne_(UNLABELLED).mul_(self.known)
+        self._label_values = values * self.labelled
+        self.labels = self._label_values.long()
+        self._scratch = scratch
+        self._teacher_bits = teacher_bits
         self._bounded = bounded
         self._exponentials: Tensor | None = None
         self._masses: dict[Channels, Mass] = {}
 
-    @property
-    def teacher_logits(self) -> Tensor:
-        if self._teacher_logits is None:
+    def _teacher(self) -> Tensor:
+        if self._teacher_bits is None:
             raise ValueError("This loss needs teacher logits, and none were given.")
-        return self._teacher_logits
+        return self._teacher_bits
+
+    def buffer(self, name: str, like: Tensor) -> Tensor | None:
+        """Return reusable memory for the ``out=`` of a result with the shape of ``like``."""
+        return self._scratch.buffer(name, like.shape, like)
+
+    def labels_from(self, first: int) -> Tensor:
+        """Return ``(N, 1, W)``, 1.0 where the label is ``first`` or a later class."""
+        return self._label_values.clone().ge_(first)
+
+    def logits(self) -> Tensor:
+        """Return the student's ``(N, C, W)`` logits."""
+        return torch.mul(self.bits, LN2, out=self.buffer("logits", self.bits))
+
+    def teacher_logits(self) -> Tensor:
+        """Return the teacher's ``(N, K, W)`` logits, for the first ``K`` classes."""
+        return self._teacher() * LN2
 
     def teacher_probabilities(self) -> Tensor:
         """Return the teacher's ``(N, K, W)`` softmax."""
         if not self._bounded:
-            return self.teacher_logits.softmax(1)
-        exponentials = self.teacher_logits.exp()
+            return self.teacher_logits().softmax(1)
+        exponentials = torch.exp2(self._teacher(), out=self.buffer("softmax", self._teacher()))
         return exponentials.mul_(exponentials.sum(1, keepdim=True).reciprocal_())
 
     def mass(self, channels: Channels) -> Mass:
@@ -75,17 +100,17 @@ class Strip:
             peak = None
             if self._bounded:
                 if self._exponentials is None:
-                    self._exponentials = self.logits.exp()
+                    self._exponentials = torch.exp2(self.bits, out=self.buffer("powers", self.bits))
                 parts = [self._exponentials[:, part] for part in ranges]
             else:
                 # The set's own peak, not the pixel's: else its sum could round to zero.
-                peaks = [self.logits[:, part].amax(1, keepdim=True) for part in ranges]
+                peaks = [self.bits[:, part].amax(1, keepdim=True) for part in ranges]
                 peak = torch.stack(peaks).amax(0)
-                parts = [(self.logits[:, part] - peak).exp_() for part in ranges]
+                parts = [(self.bits[:, part] - peak).exp2_() for part in ranges]
             total = parts[0].sum(1, keepdim=True)
             for part in parts[1:]:
                 total += part.sum(1, keepdim=True)
-            log = total.log() if peak is None else total.log() + peak
+            log = total.log2() if peak is None else total.log2() + peak
             self._masses[channels] = Mass(parts, total, log)
         return self._masses[channels]
 
@@ -113,12 +138,23 @@ def softmax_loss(
         sets: Pairs ``(set_j, v_j)``.
         soft: ``(first, p)``, with ``p`` as ``(N, K, W)``.
     """
-    everything = strip.mass(((0, strip.logits.shape[1]),))
+    everything = strip.mass(((0, strip.bits.shape[1]),))
     loss = everything.log * total_weight
-    gradient = everything.parts[0] * (total_weight / everything.total)
+    if soft is not None:
+        first, probabilities = soft
+        covered = slice(first, first + probabilities.shape[1])
+        borrowed = strip.buffer("gradient", probabilities)
+        loss -= torch.mul(strip.bits[:, covered], probabilities, out=borrowed).sum(1, keepdim=True)
+    scale = total_weight / everything.total
+    gradient = torch.mul(everything.parts[0], scale, out=strip.buffer("gradient", strip.bits))
     if label_weight is not None:
-        loss -= strip.logits.gather(1, strip.labels) * label_weight
-        gradient.scatter_add_(1, strip.labels, -label_weight)
+        # Flat indices, since gather and scatter are slow along a short middle dimension.
+        rows, classes, width = gradient.shape
+        positions = torch.arange(width, device=gradient.device).add(strip.labels, alpha=width)
+        positions += classes * width * torch.arange(rows, device=gradient.device).view(-1, 1, 1)
+        picked = strip.bits.view(-1).index_select(0, positions.view(-1))
+        loss.addcmul_(picked.view(loss.shape), label_weight, value=-1)
+        gradient.view(-1).scatter_add_(0, positions.view(-1), -label_weight.reshape(-1))
     for channels, weight in sets:
         mass = strip.mass(channels)
         loss -= mass.log * weight
@@ -126,14 +162,11 @@ def softmax_loss(
         for (start, stop), part in zip(channels, mass.parts, strict=True):
             gradient[:, start:stop].addcmul_(part, scale, value=-1)
     if soft is not None:
-        first, probabilities = soft
-        covered = slice(first, first + probabilities.shape[1])
-        loss -= (strip.logits[:, covered] * probabilities).sum(1, keepdim=True)
         gradient[:, covered].sub_(probabilities)
-    return loss.sum(), gradient
+    return loss.sum() * LN2, gradient
 
 
 def differentiate(strip: Strip, loss: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
     """Return the sum and gradient of any per-pixel ``loss`` of the strip's logits."""
-    gradient, value = torch.func.grad_and_value(lambda logits: loss(logits).sum())(strip.logits)
+    gradient, value = torch.func.grad_and_value(lambda logits: loss(logits).sum())(strip.logits())
     return value, gradient

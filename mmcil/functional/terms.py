@@ -14,9 +14,9 @@ from mmcil.functional.strip import Strip, softmax_loss
 
 
 def _supervision_weight(strip: Strip, where: Tensor, class_weight: Tensor | None) -> Tensor:
-    weight = where.to(strip.logits.dtype)
+    weight = where
     if class_weight is not None:
-        weight *= class_weight[strip.labels].where(strip.labelled, 1.0)
+        weight = weight * class_weight[strip.labels].where(strip.labelled.bool(), 1.0)
     return weight if strip.pixel_weight is None else weight * strip.pixel_weight
 
 
@@ -34,7 +34,7 @@ def unbiased_cross_entropy(
     Background and unlabelled pixels may hide any old class, so none of those is penalised.
     """
     weight = _supervision_weight(strip, strip.known, class_weight)
-    new = weight * (strip.labels >= old_classes)
+    new = weight * strip.labels_from(old_classes)
     return softmax_loss(strip, weight, label_weight=new, sets=[(((0, old_classes),), weight - new)])
 
 
@@ -50,7 +50,7 @@ def unbiased_distillation(strip: Strip) -> tuple[Tensor, Tensor]:
     The teacher's background may hide any new class, so it is compared with their sum.
     """
     p = strip.teacher_probabilities()
-    old, classes = p.shape[1], strip.logits.shape[1]
+    old, classes = p.shape[1], strip.bits.shape[1]
     background = ((0, 1), (old, classes)) if classes > old else ((0, 1),)
     return softmax_loss(strip, 1.0, sets=[(background, p[:, :1])], soft=(1, p[:, 1:]))
 
@@ -58,16 +58,17 @@ def unbiased_distillation(strip: Strip) -> tuple[Tensor, Tensor]:
 def binary_cross_entropy(strip: Strip, class_weight: Tensor | None = None) -> tuple[Tensor, Tensor]:
     """LwF-MC: sigmoid cross-entropy against the one-hot label, summed over all channels."""
     weight = _supervision_weight(strip, strip.labelled, class_weight)
-    loss = F.softplus(strip.logits).sum(1, keepdim=True) - strip.logits.gather(1, strip.labels)
-    gradient = (strip.logits.sigmoid() * weight).scatter_add_(1, strip.labels, -weight)
+    logits = strip.logits()
+    loss = F.softplus(logits).sum(1, keepdim=True) - logits.gather(1, strip.labels)
+    gradient = (logits.sigmoid() * weight).scatter_add_(1, strip.labels, -weight)
     return (loss * weight).sum(), gradient
 
 
 def binary_distillation(strip: Strip) -> tuple[Tensor, Tensor]:
     """LwF-MC: sigmoid cross-entropy against the teacher's sigmoid, summed over ``K`` channels."""
-    targets = strip.teacher_logits.sigmoid()
-    old = strip.logits[:, : targets.shape[1]]
-    gradient = F.pad(old.sigmoid() - targets, (0, 0, 0, strip.logits.shape[1] - old.shape[1]))
+    targets = strip.teacher_logits().sigmoid_()
+    old = strip.logits()[:, : targets.shape[1]]
+    gradient = F.pad(old.sigmoid() - targets, (0, 0, 0, strip.bits.shape[1] - old.shape[1]))
     return F.softplus(old).addcmul_(old, targets, value=-1).sum(), gradient
 
 

@@ -6,19 +6,22 @@ Tensors here are laid out as ``(row, image, channel, column)``.
 
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from mmcil.functional.scratch import Scratch
+
 # On a CPU a strip must stay in cache; on a GPU it must be large enough to hide kernel launches.
-CPU_STRIP_VALUES = 1 << 20
+CPU_STRIP_VALUES = 3 << 19
 GPU_STRIP_VALUES = 1 << 26
 # The products are dense, so their cost per pixel grows with a strip's height and width.
 CPU_STRIP_ROWS = 32
-MAX_STRIP_SIDE = 640
+CPU_STRIP_SOURCES = 64
+MAX_STRIP_SIDE = 512
 
 
 class Resize(NamedTuple):
@@ -65,11 +68,13 @@ def rows_first(logits: Tensor) -> Tensor:
     return logits.detach().permute(2, 0, 1, 3).to(dtype).contiguous()
 
 
-def upsample(source: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+def upsample(source: Tensor, rows: Tensor, columns: Tensor, scratch: Scratch, name: str) -> Tensor:
     """Interpolate ``(h, B, C, w)`` to ``(R * B, C, W)`` with ``(R, h)`` and ``(W, w)`` weights."""
     height, _, channels, width = source.shape
     wide = source.reshape(-1, width) @ columns.T
-    return (rows @ wide.view(height, -1)).view(-1, channels, len(columns))
+    wide = wide.view(height, -1)
+    tall = torch.mm(rows, wide, out=scratch.buffer(name, (len(rows), wide.shape[1]), wide))
+    return tall.view(-1, channels, len(columns))
 
 
 def fold(gradient: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
@@ -94,11 +99,14 @@ def _spans(
     weights = weights[..., resize.start : resize.stop]
     weights = F.interpolate(weights, resize.length, mode="linear", align_corners=align_corners)
     spans = []
-    for start in range(0, resize.length, longest):
-        block = weights[0, :, start : start + longest].T
+    # Cuts at source pixels' centres let each span read one source pixel less.
+    offset = resize.length // source // 2 if longest < resize.length else 0
+    cuts = [0, *range(longest + offset, resize.length, longest), resize.length]
+    for start, stop in pairwise(cuts):
+        block = weights[0, :, start:stop].T
         used = block.any(0).nonzero()[:, 0].tolist()
         read = slice(used[0], used[-1] + 1)
-        output = slice(start, start + len(block))
+        output = slice(start, stop)
         spans.append(Span(output, read, block[:, read].contiguous().to(device)))
     return tuple(spans)
 
@@ -112,7 +120,9 @@ def tiles(
     """
     on_cpu = maps.device.type == "cpu"
     pixels = (CPU_STRIP_VALUES if on_cpu else GPU_STRIP_VALUES) // channels
-    width = min(columns.length, MAX_STRIP_SIDE)
+    stride = max(columns.length // maps.shape[3], 1)
+    widest = min(MAX_STRIP_SIDE, CPU_STRIP_SOURCES * stride) if on_cpu else MAX_STRIP_SIDE
+    width = columns.length if columns.length <= 1.25 * widest else widest
     height = min(rows.length, CPU_STRIP_ROWS if on_cpu else MAX_STRIP_SIDE, max(pixels // width, 4))
     images = max(pixels // (height * width), 1)
     how = (align_corners, maps.device, maps.dtype)
@@ -128,11 +138,13 @@ def upsampled_argmax(
     logits: Tensor, rows: Resize, columns: Resize, align_corners: bool = False
 ) -> Tensor:
     """Return the ``(B, H, W)`` arg-max of bilinearly resized ``(B, C, h, w)`` logits."""
-    maps = rows_first(logits)
+    maps, scratch = rows_first(logits), Scratch(enabled=logits.is_cpu)
     labels = logits.new_empty((len(logits), rows.length, columns.length), dtype=torch.long)
     with torch.autocast("cuda" if logits.is_cuda else "cpu", enabled=False):
         for tile in tiles(maps, rows, columns, align_corners, logits.shape[1]):
-            strip = upsample(tile.source(maps), tile.rows.weights, tile.columns.weights)
+            strip = upsample(
+                tile.source(maps), tile.rows.weights, tile.columns.weights, scratch, "logits"
+            )
             # On a CPU, max is several times faster than argmax along an outer dimension.
             tile.output(labels).copy_(strip.max(1).indices.view(tile.output(labels).shape))
     return labels

@@ -14,7 +14,7 @@ from mmcil.errors import InputError
 
 
 def confusion_matrix(predicted: Tensor, truth: Tensor, classes: int) -> Tensor:
-    """Count pixels by ``(true, predicted)`` label in int64. Labels past the last class are ignored."""
+    """Count pixels by ``(true, predicted)`` label in int64. Higher labels are ignored."""
     cells = truth.flatten().long().clamp_max(classes) * classes + predicted.flatten()
     counts = torch.bincount(cells, minlength=(classes + 1) * classes)
     return counts[: classes * classes].view(classes, classes)

@@ -10,6 +10,7 @@ from mmseg.models import EncoderDecoder
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
+from mmcil.engine.convolution import use_cpu_convolutions
 from mmcil.engine.speed import Speed
 from mmcil.engine.stock import pretrained_weights
 from mmcil.errors import InputError
@@ -62,6 +63,8 @@ class IncrementalSegmentor(EncoderDecoder):
         self._teacher: list[Teacher] = []
         if self.speed.channels_last:
             self.to(memory_format=torch.channels_last)
+        if self.speed.cpu_convolutions:
+            use_cpu_convolutions(self)
         if self.speed.compile_network:
             self.backbone.compile()
 

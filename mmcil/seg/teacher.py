@@ -10,6 +10,7 @@ from mmseg.registry import MODELS
 from torch import Tensor, nn
 
 from mmcil.compat import read_checkpoint
+from mmcil.engine.convolution import use_cpu_convolutions
 from mmcil.engine.folding import folded
 from mmcil.engine.speed import DTYPES, Speed
 from mmcil.engine.stock import clear_pretrained
@@ -65,6 +66,8 @@ def load_teacher(model: Mapping[str, Any], checkpoint: str, speed: Speed, image:
         teacher = folded(teacher, lambda network: _probe(network, image)).requires_grad_(False)
     if speed.channels_last:
         teacher.to(memory_format=torch.channels_last)
+    if speed.cpu_convolutions:
+        use_cpu_convolutions(teacher)
     # Autocast would convert frozen weights again in every iteration.
     for module in teacher.modules():
         if isinstance(module, (nn.Conv2d, nn.Linear)) and type(module) is not Float32Classifier:

@@ -25,5 +25,14 @@ val_dataloader = dict(
     ),
 )
 train_cfg = dict(max_epochs=8)
-optim_wrapper = dict(optimizer=dict(lr=0.05))
-later_steps = dict(optim_wrapper=dict(optimizer=dict(lr=0.01)))
+# AdamW learns the first step faster, but forgets more than SGD in the later ones.
+optim_wrapper = dict(
+    optimizer=dict(_delete_=True, type="AdamW", lr=2e-3, weight_decay=0.01),
+    paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.25))),
+)
+later_steps = dict(
+    optim_wrapper=dict(
+        optimizer=dict(type="SGD", lr=0.01, momentum=0.9, nesterov=True, weight_decay=1e-4),
+        paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=1), conv_seg=dict(lr_mult=10))),
+    ),
+)

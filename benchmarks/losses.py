@@ -1,0 +1,77 @@
+"""Times ``mib_loss`` against its plain upsampled form, forward and backward, and compares memory.
+
+python benchmarks/losses.py [--plain FILE]
+"""
+
+import argparse
+import runpy
+import time
+from pathlib import Path
+
+import torch
+from torch.profiler import ProfilerActivity, profile
+
+from mmcil.functional import mib_loss
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+# Batch, classes, old classes, label size, logit size. The first two are the published shapes.
+SHAPES = [
+    (2, 21, 16, (512, 512), (32, 32)),
+    (2, 151, 101, (512, 512), (32, 32)),
+    (2, 21, 20, (513, 513), (33, 33)),
+    (3, 81, 61, (321, 427), (41, 54)),
+    (2, 21, 11, (512, 512), (128, 128)),
+    (2, 81, 41, (375, 500), (94, 125)),
+    (1, 19, 13, (1024, 2048), (128, 256)),
+    (16, 21, 16, (160, 160), (10, 10)),
+]
+
+
+def seconds(work):
+    start = time.perf_counter()
+    work()
+    if DEVICE == "cuda":
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+def peak_mb(work):
+    """Return the most memory that torch holds at once during ``work``, beyond its inputs."""
+    if DEVICE == "cuda":
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        work()
+        return (torch.cuda.max_memory_allocated() - before) / 2**20
+    with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as recorded:
+        work()
+    events = [e for e in recorded.profiler.kineto_results.events() if e.name() == "[memory]"]
+    changes = [event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())]
+    return torch.tensor(changes).cumsum(0).max().item() / 2**20
+
+
+def compare(plain_loss, batch, classes, old, size, logit_size):
+    logits = (3 * torch.randn(batch, classes, *logit_size, device=DEVICE)).requires_grad_()
+    teacher = 3 * torch.randn(batch, old, *logit_size, device=DEVICE)
+    target = torch.randint(classes, (batch, *size), device=DEVICE)
+
+    def both_ways(loss):
+        ce, kd = loss(logits, teacher, target)
+        torch.autograd.grad(ce + 10 * kd, logits)
+
+    works = [lambda: both_ways(plain_loss), lambda: both_ways(mib_loss)]
+    plain, ours = (min(seconds(work) for _ in range(4)) for work in works)
+    plain_mb, our_mb = map(peak_mb, works)
+    print(
+        f"{batch} x {size}, logits {logit_size}, {classes} classes: {plain * 1e3:.0f} ms / "
+        f"{ours * 1e3:.0f} ms = {plain / ours:.1f}x, {plain_mb:.0f} MB / {our_mb:.1f} MB",
+        flush=True,
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--plain", type=Path, required=True, help="a file that defines mib_loss")
+    plain_loss = runpy.run_path(str(parser.parse_args().plain))["mib_loss"]
+    torch.manual_seed(0)
+    for shape in SHAPES:
+        compare(plain_loss, *shape)

@@ -1,0 +1,114 @@
+"""Finding, checking and unpacking archives."""
+
+import shutil
+import tarfile
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from http.client import HTTPException
+from pathlib import Path, PurePosixPath
+from typing import IO, NamedTuple
+
+from torchvision.datasets.utils import calculate_md5, download_url
+
+from mmcil.errors import InputError
+
+Paths = Sequence[str | Path]
+
+
+class Archive(NamedTuple):
+    """A published file."""
+
+    url: str
+    name: str
+    md5: str
+
+
+def _given(archive: Archive, given: Paths) -> Path | None:
+    """Find the archive among the user's files and folders, by name or else by checksum."""
+    paths = [Path(path).expanduser() for path in given]
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"--archives {path} does not exist. Check the path.")
+    files = [path / archive.name if path.is_dir() else path for path in paths]
+    files = [path for path in files if path.is_file()]
+    named = (path for path in files if path.name.casefold() == archive.name.casefold())
+    renamed = (path for path in files if calculate_md5(path) == archive.md5)
+    return next(named, None) or next(renamed, None)
+
+
+def obtain(archive: Archive, downloads: Path, given: Paths, verify: bool) -> Path:
+    """Return the archive on disk, downloading it unless the user or an earlier call has."""
+    path = _given(archive, given) or downloads / archive.name
+    if not path.exists():
+        partial = downloads / f"{archive.name}.partial"
+        partial.unlink(missing_ok=True)
+        print(f"Downloading {archive.url}", flush=True)
+        try:
+            download_url(archive.url, downloads, partial.name)
+        except (OSError, HTTPException) as error:
+            raise InputError(
+                f"Cannot download {archive.url} ({error}). "
+                f"Fetch {archive.name} another way, and give it with --archives."
+            ) from error
+        partial.rename(path)
+    if verify and calculate_md5(path) != archive.md5:
+        raise InputError(
+            f"{path} does not have the published checksum {archive.md5}. "
+            "Delete it and try again, or add --no-verify if it was repacked on purpose."
+        )
+    return path
+
+
+def members(path: Path) -> Iterator[tuple[PurePosixPath, IO[bytes]]]:
+    """Yield each regular file of a zip or tar archive, in one pass. Links are left out."""
+    try:
+        if path.suffix.lower() == ".zip":
+            with zipfile.ZipFile(path) as zipped:
+                for entry in zipped.infolist():
+                    if not entry.is_dir():
+                        yield PurePosixPath(entry.filename), zipped.open(entry)
+        else:
+            with tarfile.open(path) as tarred:
+                for member in tarred:
+                    if member.isfile() and (file := tarred.extractfile(member)):
+                        yield PurePosixPath(member.name), file
+    except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
+        raise InputError(f"{path} is damaged ({error}). Download it again.") from error
+
+
+def unpack(path: Path, inner_folder: str, target: Path) -> None:
+    """Write the files under the archive's ``inner_folder`` to ``target``."""
+    print(f"Unpacking {path}", flush=True)
+    for name, file in members(path):
+        if inner_folder in name.parts[:-1] and ".." not in name.parts:
+            destination = target.joinpath(*name.parts[name.parts.index(inner_folder) + 1 :])
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            with destination.open("wb") as copy:
+                shutil.copyfileobj(file, copy)
+    if not any(target.iterdir()):
+        raise InputError(f"{path} holds no {inner_folder} folder. Give the published archive.")
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder that takes the name ``folder`` only once it is complete."""
+    partial = folder.with_name(f".{folder.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    yield partial
+    partial.rename(folder)
+
+
+def check_counts(root: Path, found: Mapping[str, int], published: Mapping[str, int]) -> None:
+    """Refuse a data set whose splits do not have the published sizes."""
+    wrong = [
+        f"{n} {split} images, not {published[split]}"
+        for split, n in found.items()
+        if n != published[split]
+    ]
+    if wrong:
+        raise InputError(
+            f"{root} has {'; '.join(wrong)}. Move it away and prepare it again, "
+            "or add --no-verify to use it as it is."
+        )

@@ -1,0 +1,75 @@
+"""Pascal VOC 2012, with the masks that SBD adds."""
+
+import io
+from pathlib import Path
+
+import scipy.io
+from PIL import Image
+from torchvision.datasets import SBDataset
+from torchvision.datasets.voc import DATASET_YEAR_DICT
+
+from mmcil.errors import InputError
+from mmcil.files import write_bytes
+from mmcil.image_lists import read_names
+from mmcil.prepare.archives import Archive, Paths, check_counts, members, new_folder, obtain, unpack
+
+VOC = Archive(*(DATASET_YEAR_DICT["2012"][key] for key in ("url", "filename", "md5")))
+SBD = Archive(SBDataset.url, SBDataset.filename, SBDataset.md5)
+PUBLISHED_COUNTS = {"train": 1464, "aug": 9118, "val": 1449}
+LISTS = "ImageSets/Segmentation"
+
+
+def _convert_sbd(archive: Path, root: Path) -> None:
+    """Write SBD's masks as PNG files, and list those that are in neither VOC split."""
+    print(f"Converting {archive}", flush=True)
+    names = set()
+    for path, file in members(archive):
+        if path.parent.name == "cls" and path.suffix == ".mat" and not path.name.startswith("."):
+            try:
+                labels = scipy.io.loadmat(io.BytesIO(file.read()))["GTcls"][0]["Segmentation"][0]
+            except (scipy.io.matlab.MatReadError, OSError, ValueError, KeyError) as error:
+                raise InputError(f"{path} in {archive} is damaged. Download it again.") from error
+            mask = root / "SegmentationClassAug" / f"{path.stem}.png"
+            mask.parent.mkdir(exist_ok=True)
+            Image.fromarray(labels.astype("uint8")).save(mask)
+            names.add(path.stem)
+    if not names:
+        raise InputError(f"{archive} holds no cls/*.mat files. Give SBD's {SBD.name}.")
+    # SBD covers much of VOC's validation set, which must never be trained on.
+    for split in ("train", "val"):
+        names.difference_update(read_names(root / LISTS / f"{split}.txt"))
+    write_bytes(root / LISTS / "aug.txt", "".join(f"{name}\n" for name in sorted(names)).encode())
+
+
+def _complete_pairs(root: Path, split: str) -> int:
+    masks = root / ("SegmentationClassAug" if split == "aug" else "SegmentationClass")
+    return sum(
+        (root / "JPEGImages" / f"{name}.jpg").exists() and (masks / f"{name}.png").exists()
+        for name in read_names(root / LISTS / f"{split}.txt")
+    )
+
+
+def prepare_voc(
+    out: str | Path, archives: Paths = (), sbd: bool = True, verify: bool = True
+) -> Path:
+    """Create ``out/VOCdevkit/VOC2012``, or complete it, and return it.
+
+    Args:
+        out: The folder for data sets. Downloads are kept in its ``downloads`` folder.
+        archives: Archives on disk, or folders that hold them.
+        sbd: Whether to add SBD's 9,118 training masks.
+        verify: Whether to demand the published checksums and image counts.
+    """
+    root, downloads = Path(out) / "VOCdevkit" / "VOC2012", Path(out) / "downloads"
+    if not root.exists():
+        archive = obtain(VOC, downloads, archives, verify)
+        with new_folder(root) as partial:
+            unpack(archive, "VOC2012", partial)
+    if sbd and not (root / LISTS / "aug.txt").exists():
+        _convert_sbd(obtain(SBD, downloads, archives, verify), root)
+    if verify:
+        splits = [split for split in PUBLISHED_COUNTS if sbd or split != "aug"]
+        check_counts(
+            root, {split: _complete_pairs(root, split) for split in splits}, PUBLISHED_COUNTS
+        )
+    return root

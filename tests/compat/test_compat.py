@@ -1,0 +1,96 @@
+import os
+import sys
+
+import numpy as np
+import pytest
+import torch
+import torchvision
+from mmcv import ops
+from mmengine.logging import HistoryBuffer
+from mmengine.runner import CheckpointLoader
+
+from mmcil.compat import read_checkpoint
+from mmcil.errors import InputError
+from support import run_python
+
+lite_only = pytest.mark.skipif(
+    hasattr(sys.modules["mmcv._ext"], "__file__"), reason="mmcv is compiled"
+)
+
+
+class Payload:
+    def __init__(self, call):
+        self.call = call
+
+    def __reduce__(self):
+        return self.call
+
+
+def test_stock_checkpoints_load(tmp_path):
+    log = HistoryBuffer([1.0, 3.0], [1, 1])
+    torch.save(
+        {"hub": log, "best": np.float64(2), "state_dict": {"w": torch.ones(2)}}, tmp_path / "a.pth"
+    )
+    loaded = CheckpointLoader.load_checkpoint(str(tmp_path / "a.pth"))
+    assert (loaded["hub"].mean(), loaded["best"], loaded["state_dict"]["w"].sum()) == (2, 2, 2)
+
+
+def test_checkpoints_that_run_code_are_refused(tmp_path):
+    marker = tmp_path / "ran"
+    for call in ((os.mkdir, (str(marker),)), (getattr, (HistoryBuffer, "__init__"))):
+        torch.save({"state_dict": Payload(call)}, tmp_path / "bad.pth")
+        with pytest.raises(InputError, match=r"bad\.pth was refused: loading it would run code"):
+            CheckpointLoader.load_checkpoint(str(tmp_path / "bad.pth"))
+    assert not marker.exists()
+
+
+@pytest.mark.parametrize("kept", [0, 0.01, 0.5, 0.99])
+def test_a_cut_checkpoint_is_named(tmp_path, kept):
+    path = tmp_path / "cut.pth"
+    torch.save({"w": torch.ones(5000)}, path)
+    os.truncate(path, int(kept * path.stat().st_size))
+    with pytest.raises(InputError, match=r"cut\.pth is damaged"):
+        read_checkpoint(path)
+
+
+def test_hub_weights_that_cannot_be_fetched_are_named():
+    with pytest.raises(InputError, match="Cannot fetch the weights hf://nobody/nothing"):
+        CheckpointLoader.load_checkpoint("hf://nobody/nothing")
+
+
+def test_nms_and_roi_align_work():
+    boxes = torch.tensor([[0, 0, 4, 4], [0, 0, 4, 5], [5, 5, 7, 7.0]])
+    assert ops.nms(boxes, torch.tensor([0.5, 0.9, 0.1]), 0.5)[1].tolist() == [1, 2]
+    maps, rois = (
+        torch.randn(1, 2, 8, 8, requires_grad=True),
+        torch.cat([torch.zeros(3, 1), boxes], 1),
+    )
+    ours = ops.RoIAlign((2, 3), 0.5, sampling_ratio=2)(maps, rois)
+    theirs = torchvision.ops.roi_align(maps, rois, (2, 3), 0.5, 2, aligned=True)
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(y.square().sum(), maps) for y in (ours, theirs))
+    )
+
+
+@lite_only
+def test_other_compiled_ops_are_refused_by_name():
+    with pytest.raises(InputError, match="compiled mmcv op box_iou_rotated"):
+        ops.box_iou_rotated(torch.ones(1, 5), torch.ones(1, 5))
+
+
+def test_mmdet_imports():
+    from mmdet.models import FasterRCNN
+    from mmdet.registry import MODELS
+
+    assert MODELS.get("FasterRCNN") is FasterRCNN
+
+
+def test_a_mixed_install_is_refused_on_import(tmp_path):
+    for name in ("mmcv", "mmcv_lite"):
+        (tmp_path / f"{name}-2.1.0.dist-info").mkdir()
+        (tmp_path / f"{name}-2.1.0.dist-info/METADATA").write_text(
+            f"Name: {name}\nVersion: 2.1.0\n"
+        )
+    done = run_python("-c", "import mmcil", env={**os.environ, "PYTHONPATH": str(tmp_path)})
+    assert "pip uninstall mmcv-lite mmcv" in done.stderr

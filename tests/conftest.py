@@ -1,0 +1,45 @@
+import os
+
+os.environ["OMP_NUM_THREADS"] = "1"  # Tests run side by side, and bit-exactness needs one count.
+os.environ["HF_HUB_OFFLINE"] = "1"
+
+import pytest
+import torch
+from hypothesis import settings
+
+import mmcil
+import mmcil.seg
+from support import QUICK, SHARED, VOC_SAMPLE, write_voc
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["MMCIL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not VOC_SAMPLE.is_dir():
+        pytest.skip("needs the reference material beside the checkout")
+    return SHARED
+
+
+@pytest.fixture
+def voc(tmp_path):
+    return write_voc(tmp_path / "VOC2012")
+
+
+@pytest.fixture(scope="session")
+def quick_run(tmp_path_factory, private_cache):
+    """A finished MiB run on a few shapes. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("quick_run")
+    mmcil.train("mib/shapes", folder, options=QUICK)
+    return folder

@@ -1,0 +1,179 @@
+"""Generated data sets, small configs and probes that several tests use."""
+
+import json
+import runpy
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+from mmengine import Config
+from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
+from PIL import Image
+
+ROOT = Path(__file__).resolve().parents[1]
+CONFIGS = ROOT / "configs"
+SHARED = ROOT.parent / "shared"
+VOC_SAMPLE = SHARED / "data/VOCdevkit/VOC2012"
+
+QUICK = {
+    "train_dataloader.dataset.indices": 32,
+    "train_dataloader.batch_size": 4,
+    "val_dataloader.dataset.indices": 9,
+    "val_dataloader.batch_size": 2,
+    "train_cfg.max_epochs": 2,
+}
+
+METHOD_FILES = {
+    path.stem: runpy.run_path(str(path))["method"]
+    for path in sorted((CONFIGS / "_base_/methods").glob("*.py"))
+}
+METHODS = [name for name, method in METHOD_FILES.items() if "name" in method]
+
+
+def as_arguments(options):
+    return ["--cfg-options", *(f"{key}={value!r}" for key, value in options.items())]
+
+
+def compose(folder, method="mib", scenario="shapes", model="tiny", extra=""):
+    """Write a leaf config from shipped fragments, as a user would."""
+    parts = [f"models/{model}", f"scenarios/{scenario}", f"methods/{method}", "seg_runtime"]
+    bases = [str(CONFIGS / "_base_" / f"{part}.py") for part in parts]
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    path = Path(folder) / f"{method}_{model}.py"
+    path.write_text(f"_base_ = {bases!r}\n{extra}\n")
+    return path
+
+
+def on_tiny_model(name):
+    """Return a shipped config with the tiny network and 32-pixel crops."""
+    cfg = Config.fromfile(CONFIGS / f"{name}.py")
+    cfg.model = Config.fromfile(CONFIGS / "_base_/models/tiny.py").model
+    for loader in (cfg.train_dataloader, cfg.val_dataloader):
+        for transform in loader.dataset.pipeline:
+            if "size" in transform:
+                transform.size = 32
+    cfg.train_dataloader.batch_size = 2
+    cfg.train_cfg.max_epochs = 1
+    return cfg
+
+
+def write_pair(image_path, mask_path, values, size=(40, 32)):
+    """Write noise, and a mask of vertical stripes with the given values."""
+    stripes = np.array(values, np.uint8)[np.arange(size[0]) * len(values) // size[0]]
+    noise = np.random.default_rng(values).integers(256, size=(*size[::-1], 3), dtype=np.uint8)
+    for path, pixels in ((image_path, noise), (mask_path, np.tile(stripes, (size[1], 1)))):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(path)
+
+
+def write_voc(root):
+    """Each image shows background, void and three classes, so steps overlap."""
+    (root / "ImageSets/Segmentation").mkdir(parents=True)
+    for split, count in (("train", 40), ("val", 10)):
+        names = [f"{split}_{number:02}" for number in range(count)]
+        for number, name in enumerate(names):
+            classes = [(number * 3 + offset) % 20 + 1 for offset in (0, 1, 7)]
+            paths = root / f"JPEGImages/{name}.jpg", root / f"SegmentationClass/{name}.png"
+            write_pair(*paths, [0, classes[0], 255, *classes[1:]])
+        (root / f"ImageSets/Segmentation/{split}.txt").write_text("\n".join(names) + "\n")
+    return root
+
+
+def write_ade(root):
+    for split, count in (("training", 60), ("validation", 10)):
+        for number in range(count):
+            paths = (
+                f"images/{split}/ADE_{number:03}.jpg",
+                f"annotations/{split}/ADE_{number:03}.png",
+            )
+            classes = [(number * 7 + offset) % 150 + 1 for offset in (0, 1, 2)]
+            write_pair(root / paths[0], root / paths[1], [0, *classes])
+    return root
+
+
+def write_cityscapes(root):
+    for split, count in (("train", 12), ("val", 4)):
+        for number in range(count):
+            image = root / f"leftImg8bit/{split}/town/town_{number}_leftImg8bit.png"
+            mask = root / f"gtFine/{split}/town/town_{number}_gtFine_labelTrainIds.png"
+            write_pair(image, mask, [0, 255, number + 1, 13 + number % 6])
+            write_pair(image, mask.with_name(f"town_{number}_gtFine_labelIds.png"), [33])
+    return root
+
+
+def results(folder):
+    return json.loads((Path(folder) / "results.json").read_text())
+
+
+def weights(folder, step=1):
+    return torch.load(Path(folder) / f"step_{step}/final.pth", weights_only=True)["state_dict"]
+
+
+def assert_identical(first, second):
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+
+
+def run_python(*arguments, **options):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+
+
+def torchrun(*arguments, **options):
+    """Run two processes that meet on the loopback address."""
+    place = ["--master_addr=127.0.0.1", f"--master_port={free_port()}"]
+    return run_python(
+        "-m", "torch.distributed.run", "--nproc_per_node=2", *place, *arguments, **options
+    )
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class Crash(Exception):
+    pass
+
+
+@HOOKS.register_module(force=True)
+class Probe(Hook):
+    """Calls the functions that a test has put in ``Probe.calls``, by hook point."""
+
+    priority = "LOWEST"
+    calls = {}  # noqa: RUF012
+
+    def _call(self, point, runner, **details):
+        if point in self.calls:
+            self.calls[point](runner, **details)
+
+    def before_train(self, runner):
+        self._call("before_train", runner)
+
+    def before_train_iter(self, runner, batch_idx, data_batch=None):
+        self._call("before_train_iter", runner, batch=data_batch)
+
+    def after_train(self, runner):
+        self._call("after_train", runner)
+
+    def after_test_iter(self, runner, batch_idx, data_batch=None, outputs=None):
+        self._call("after_test_iter", runner, outputs=outputs)
+
+
+PROBED = {**QUICK, "custom_hooks": [dict(type="Probe")]}
+
+
+def step_of(runner):
+    return next(hook.step for hook in runner.hooks if hasattr(hook, "step"))
+
+
+def crash_at(step, iteration):
+    def crash(runner, batch):
+        if (step_of(runner), runner.iter) == (step, iteration):
+            raise Crash
+
+    return {"before_train_iter": crash}

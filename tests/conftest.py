@@ -6,10 +6,10 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 import pytest
 import torch
 from hypothesis import settings
+from support import QUICK, SHARED, VOC_SAMPLE, write_voc
 
 import mmcil
 import mmcil.seg
-from support import QUICK, SHARED, VOC_SAMPLE, write_voc
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

@@ -11,6 +11,7 @@ from mmengine.optim import build_optim_wrapper
 from mmengine.registry import HOOKS, MODELS, PARAM_SCHEDULERS
 
 from mmcil.engine import stock
+from mmcil.engine.importance import ImportanceHook
 from mmcil.engine.plan import Plan
 from mmcil.engine.resolve import Stage
 from mmcil.engine.task import Task
@@ -36,14 +37,22 @@ def _check_weights_exist(stage: Stage) -> None:
             )
 
 
-def _build_parts(stage: Stage, task: Task, where: str) -> None:
+def _build_parts(stage: Stage, task: Task, where: str, gathered: set[str]) -> None:
     settings = ConfigDict(copy.deepcopy(stage.settings))
     with blame(f"model{where}"):
         model = MODELS.build(settings.model)
     for hook in settings.custom_hooks:
         hook.pop("priority", None)
         with blame(f"the hook {hook.get('type')}{where}"):
-            HOOKS.build(hook)
+            built = HOOKS.build(hook)
+        if isinstance(built, ImportanceHook):
+            if built.previous_checkpoint is None:
+                gathered.add(built.name)
+            elif built.name not in gathered:
+                raise InputError(
+                    f"{hook.type} needs importance weights from step 0, which gathers none. "
+                    "List it in method.first_step.hooks too."
+                )
     if stage.kind != "train":
         return
     task.check_model(model, stock.batch_sizes(stage.settings)["norm_batch"])
@@ -64,8 +73,9 @@ def _build_parts(stage: Stage, task: Task, where: str) -> None:
 
 def check_parts(plan: Plan, task: Task) -> None:
     """Build the first two steps; later ones differ from the second only in their classes."""
+    gathered: set[str] = set()
     with _quiet():
         for step_plan in plan.steps[:2]:
             for stage in step_plan.stages:
                 _check_weights_exist(stage)
-                _build_parts(stage, task, f" of step {step_plan.step.index}")
+                _build_parts(stage, task, f" of step {step_plan.step.index}", gathered)

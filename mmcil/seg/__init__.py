@@ -6,7 +6,7 @@ import mmcil.engine  # noqa: F401  (must precede mmseg, which needs the compatib
 import mmseg.models  # noqa: F401
 
 from mmcil.seg import data, metric, pictures, preprocessor, task  # noqa: F401
-from mmcil.seg.losses import PixelLoss, SupervisedLoss
+from mmcil.seg.losses import NamedLoss, PixelLoss, SupervisedLoss
 from mmcil.seg.segmentor import IncrementalSegmentor
 from mmcil.seg.teacher import Outputs
 from mmcil.seg.transition import BackgroundInit, StepTransitionHook
@@ -14,6 +14,7 @@ from mmcil.seg.transition import BackgroundInit, StepTransitionHook
 __all__ = [
     "BackgroundInit",
     "IncrementalSegmentor",
+    "NamedLoss",
     "Outputs",
     "PixelLoss",
     "StepTransitionHook",

@@ -8,10 +8,10 @@ import torchvision
 from mmcv import ops
 from mmengine.logging import HistoryBuffer
 from mmengine.runner import CheckpointLoader
+from support import run_python
 
 from mmcil.compat import read_checkpoint
 from mmcil.errors import InputError
-from support import run_python
 
 lite_only = pytest.mark.skipif(
     hasattr(sys.modules["mmcv._ext"], "__file__"), reason="mmcv is compiled"

@@ -2,13 +2,13 @@ import runpy
 from functools import partial
 
 import pytest
+import reference
 import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
-import reference
 from mmcil import functional
 from mmcil.functional import Resize, mib_loss, pixel_sums, upsampled_argmax, upsampling
 

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from mmengine import Config
+from support import CONFIGS
 
 from mmcil.errors import InputError
 from mmcil.scenario import ClassList, Scenario, Selection
 from mmcil.scenario.selection import partition
-from support import CONFIGS
 
 VOC = ClassList(dict(enumerate(["background", *(f"class {n}" for n in range(1, 21))])))
 ADE = ClassList({n: f"class {n}" for n in range(1, 151)})
@@ -144,7 +144,7 @@ def test_classes_are_found_by_name_in_any_case_or_by_id():
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        (dict(steps=[["cat"], ["dgo"]]), "unknown class 'dgo'. Did you mean 'Dog'"),
+        (dict(steps=[["cat"], ["Dogg"]]), "unknown class 'Dogg'. Did you mean 'Dog'"),
         (dict(steps=[[1], [9]]), "id from 0 to 3"),
         (dict(steps=[["cat"], [1]]), "'cat' twice"),
         (dict(steps=[[0, 1]]), "lists the background"),

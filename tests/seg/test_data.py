@@ -8,6 +8,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from support import Probe, on_tiny_model, step_of, write_ade, write_cityscapes, write_pair
 
 import mmcil
 from mmcil.engine.plan import make_plan
@@ -16,7 +17,6 @@ from mmcil.errors import InputError
 from mmcil.seg import losses
 from mmcil.seg.data import StepDataset, index
 from mmcil.seg.data.transforms import CenterSquare, RandomResizedSquare
-from support import Probe, on_tiny_model, step_of, write_ade, write_cityscapes, write_pair
 
 LIST = "ImageSets/Segmentation/train.txt"
 MASK, IMAGE = "SegmentationClass/train_05.png", "JPEGImages/train_05.jpg"
@@ -63,8 +63,8 @@ def test_no_label_of_another_step_reaches_the_loss(voc, tmp_path, monkeypatch, v
 
 def test_evaluation_ignores_future_classes_and_keeps_old_ones(voc):
     first, second = (labels_seen(s.evaluation, "test_dataloader") for s in plan(voc).steps)
-    assert set(first.unique().tolist()) == {*range(16), 255}
-    assert set(second.unique().tolist()) == {*range(21), 255}
+    assert {1, 16, 20} <= set(second.unique().tolist())
+    assert torch.equal(first, second.masked_fill(second > 15, 255))
 
 
 def test_ade_gets_a_background_channel_that_is_never_truth(tmp_path):

@@ -4,6 +4,7 @@ import copy
 
 import numpy as np
 import pytest
+import reference
 import torch
 import torch.nn.functional as F
 from mmengine import Config
@@ -11,15 +12,14 @@ from mmengine.registry import init_default_scope
 from mmengine.structures import PixelData
 from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
+from support import CONFIGS, METHOD_FILES, assert_identical
 from torch import nn
 
-import reference
 from mmcil.engine.folding import folded
 from mmcil.seg import BackgroundInit, Outputs
 from mmcil.seg.metric import IncrementalIoUMetric, confusion_matrix
 from mmcil.seg.preprocessor import collate_bytes
 from mmcil.seg.transition import load_grown
-from support import CONFIGS, METHOD_FILES, assert_identical
 
 TINY = Config.fromfile(CONFIGS / "_base_/models/tiny.py").model
 
@@ -121,9 +121,12 @@ def test_cross_entropy_normalisers(keys):
     assert loss(logits, torch.full_like(labels, 255)) == 0
 
 
-def test_a_second_loss_and_a_pixel_sampler_give_what_stock_gives():
+@pytest.mark.parametrize("sampled", [False, True])
+def test_a_second_loss_or_a_pixel_sampler_gives_what_stock_gives(sampled):
     def head(first):
-        losses = [dict(type=first), dict(type="DiceLoss", loss_weight=3)]
+        if not sampled:
+            return dict(loss_decode=[dict(type=first), dict(type="DiceLoss", loss_weight=3)])
+        losses = dict(type=first)
         return dict(
             loss_decode=losses, sampler=dict(type="OHEMPixelSampler", thresh=0.2, min_kept=99)
         )
@@ -235,7 +238,9 @@ def test_batch_preprocessing_equals_stock(size):
 def test_strip_predictions_equal_stock_ones_for_mixed_sizes():
     preprocessor = {**TINY.data_preprocessor, "test_cfg": dict(size_divisor=16)}
     stock = build(5, "EncoderDecoder", data_preprocessor=preprocessor).eval()
-    nn.init.normal_(stock.decode_head.conv_seg.weight)
+    # Centred features, so that the random classifier's choice varies over the image.
+    with torch.no_grad():
+        stock.decode_head.conv_seg.bias -= stock(torch.randn(1, 3, 32, 32)).mean((0, 2, 3))
     ours = build(5, data_preprocessor=preprocessor, keep_logits=False).eval()
     ours.load_state_dict(stock.state_dict())
     images = [torch.randint(256, (3, *size)) for size in [(30, 41), (30, 41), (50, 20)]]

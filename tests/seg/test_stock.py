@@ -6,10 +6,10 @@ import torch
 from mmengine import Config
 from mmengine.runner import Runner
 from mmseg.apis import inference_model, init_model
+from support import PROBED, QUICK, Probe, assert_identical, compose, step_of, weights
 
 import mmcil
 from mmcil.errors import InputError
-from support import PROBED, QUICK, Probe, assert_identical, compose, step_of, weights
 
 HEAD = dict(_delete_=True, in_channels=32, channels=32, norm_cfg=dict(type="BN"))
 SHALLOW = {"model.backbone.depth": 50}
@@ -75,7 +75,7 @@ def test_stock_keys_take_effect(tmp_path, monkeypatch):
     assert run["protocol"]["inference"]["mode"] == "slide"
     for entry in run["steps"]:
         folder = tmp_path / f"step_{entry['step']}"
-        assert (folder / "iter_4.pth").exists()
+        assert (folder / "iter_8.pth").exists()
         assert torch.load(next(folder.glob("best_mIoU_*.pth")), weights_only=True)["state_dict"]
         assert list(folder.glob("*/vis_data/mine.json"))
         with_background = np.mean([s for s in entry["per_class"].values() if s is not None])

@@ -5,7 +5,7 @@ model = dict(
         type="MobileNetV2",
         strides=(1, 2, 2, 2, 1, 1, 1),
         dilations=(1, 1, 1, 1, 1, 2, 2),
-        out_indices=(6,),
+        out_indices=(1, 2, 4, 6),
         init_cfg=dict(type="Pretrained", checkpoint="mmcls://mobilenet_v2"),
     ),
     decode_head=dict(in_channels=320),

@@ -1,0 +1,133 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+import ranks
+import torch
+from support import (
+    METHODS,
+    PROBED,
+    QUICK,
+    ROOT,
+    Probe,
+    as_arguments,
+    assert_identical,
+    compose,
+    free_port,
+    results,
+    torchrun,
+    weights,
+)
+
+import mmcil
+
+pytestmark = pytest.mark.skipif(torch.cuda.device_count() == 1, reason="needs no GPU, or two")
+
+# With normalisation frozen or per image, how a batch is split cannot matter.
+EXACT = {
+    **PROBED,
+    "speed.precision": "fp32",
+    "model.backbone.norm_eval": True,
+    "model.decode_head.norm_cfg": dict(type="GN", num_groups=4),
+    "model.decode_head.loss_decode": dict(class_weight=[1, 2, 3, 4, 5, 6, 7]),
+    "default_hooks.checkpoint": dict(by_epoch=False, interval=2),
+    "train_cfg.max_epochs": 1,
+    "optim_wrapper.optimizer.lr": 0.01,
+    "later_steps.optim_wrapper.optimizer.lr": 1e-3,
+}
+
+
+def task(folder, method, name, **keys):
+    config = compose(folder / "configs", method)
+    return {
+        "config": str(config),
+        "work_dir": str(folder / method / name),
+        "options": EXACT,
+        **keys,
+    }
+
+
+def in_two_processes(folder, tasks):
+    (folder / "tasks.json").write_text(json.dumps(tasks))
+    return torchrun(ranks.__file__, folder / "tasks.json")
+
+
+@pytest.fixture(scope="module")
+def two(tmp_path_factory, private_cache):
+    """Each method in two processes: once undisturbed, and once crashed in step 1 and resumed."""
+    folder = tmp_path_factory.mktemp("two")
+    tasks = [task(folder, method, "calm") for method in METHODS]
+    for method in METHODS:
+        tasks.append(
+            task(folder, method, "resumed", crash=[1, 3], base=str(folder / method / "calm"))
+        )
+    done = in_two_processes(folder, tasks)
+    assert done.returncode == 0, done.stderr
+    return folder
+
+
+def assert_same_gradients(first, second):
+    ours, theirs = (torch.cat([g.flatten() for g in torch.load(path)]) for path in (first, second))
+    assert (ours - theirs).abs().max() <= 1e-5 * theirs.abs().max()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_in_two_processes_and_through_a_resume(method, two, monkeypatch):
+    calm, one = two / method / "calm", two / method / "one"
+    assert_identical(weights(two / method / "resumed"), weights(calm))
+    monkeypatch.setattr(Probe, "calls", {})
+    ranks.perform(task(two, method, "one", base=str(calm)))
+    for rank in (0, 1):
+        assert_same_gradients(calm / f"step_1/gradients_{rank}.pt", one / "step_1/gradients_0.pt")
+    torch.testing.assert_close(weights(calm), weights(one), rtol=1e-3, atol=1e-4)
+    sizes = [
+        results(calm)["protocol"][key] for key in ("processes", "effective_batch", "norm_batch")
+    ]
+    assert sizes == [2, 4, 4 if torch.cuda.is_available() else 2]
+
+
+def test_one_process_and_two_count_the_same_pixels(two, tmp_path):
+    calm = two / "mib/calm"
+    copy = shutil.copytree(calm, tmp_path / "copy")
+    (copy / "step_1/step.json").unlink()
+    mmcil.train(calm / "run_config.py", copy, resume=True)
+    by_two, by_one = (json.loads((run / "step_1/step.json").read_text()) for run in (calm, copy))
+    assert by_two["confusion"] == by_one["confusion"]
+    assert sum(map(sum, by_two["confusion"])) == 9 * 64 * 64
+
+
+def test_accumulation_gives_the_gradients_of_the_whole_batch(tmp_path, monkeypatch):
+    monkeypatch.setattr(Probe, "calls", {})
+    for passes in (1, 2):
+        options = {
+            **EXACT,
+            "model.decode_head.loss_decode": {},
+            "optim_wrapper.accumulative_counts": passes,
+        }
+        ranks.perform(task(tmp_path, "mib", str(passes), options=options, last_step=0))
+    assert_same_gradients(*(tmp_path / f"mib/{n}/step_0/gradients_0.pt" for n in (1, 2)))
+    torch.testing.assert_close(
+        *(weights(tmp_path / f"mib/{n}", 0) for n in (1, 2)), rtol=1e-3, atol=1e-4
+    )
+    protocol = results(tmp_path / "mib/2")["protocol"]
+    assert (protocol["effective_batch"], protocol["norm_batch"]) == (4, 2)
+
+
+def test_one_failure_ends_all_processes_with_its_cause(tmp_path):
+    done = in_two_processes(tmp_path, [task(tmp_path, "mib", "run", fail=True)])
+    assert done.returncode != 0
+    assert "the disk of process 1 is gone" in done.stderr
+
+
+def test_the_launch_scripts_train_and_repeat_the_scores(tmp_path):
+    environment = {**os.environ, "PYTHON": sys.executable, "PORT": str(free_port())}
+    train = [ROOT / "tools/dist_train.sh", "mib/shapes", "2", "--work-dir", tmp_path]
+    test = [ROOT / "tools/dist_test.sh", "mib/shapes", tmp_path / "step_1/final.pth", "2"]
+    options = {**QUICK, "model.backbone.norm_cfg.type": "SyncBN", "train_cfg.val_interval": 1}
+    for command in (train, [*test, "--out", tmp_path / "test.json"]):
+        subprocess.run([*command, *as_arguments(options)], env=environment, check=True, timeout=300)
+    (entry,) = json.loads((tmp_path / "test.json").read_text())["steps"]
+    assert entry["per_class"] == results(tmp_path)["steps"][1]["per_class"]

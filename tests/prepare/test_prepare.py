@@ -1,0 +1,103 @@
+import hashlib
+import shutil
+import tarfile
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pytest
+import scipy.io
+from PIL import Image
+from support import on_tiny_model, write_ade, write_pair, write_voc
+
+import mmcil
+from mmcil.cli import main
+from mmcil.errors import InputError
+from mmcil.prepare import ade, prepare_ade, prepare_voc, voc
+from mmcil.prepare.archives import Archive
+
+SBD_LABELS = np.tile(np.uint8([0, 20]), (32, 20))
+
+
+@pytest.fixture
+def served(tmp_path, monkeypatch):
+    """Small archives in the published layouts, on a loopback server that stands for each host."""
+    source, folder = tmp_path / "source", tmp_path / "served"
+    root = write_voc(source / "VOCdevkit/VOC2012")
+    write_pair(root / "JPEGImages/extra.jpg", source / "unused.png", [0])
+    (source / "benchmark_RELEASE/dataset/cls").mkdir(parents=True)
+    for name in ("extra", "train_00", "val_00"):
+        content = {"GTcls": {"Segmentation": SBD_LABELS, "CategoriesPresent": [20]}}
+        scipy.io.savemat(source / f"benchmark_RELEASE/dataset/cls/{name}.mat", content)
+    write_ade(source / ade.FOLDER)
+    folder.mkdir()
+    with tarfile.open(folder / voc.VOC.name, "w") as archive:
+        archive.add(source / "VOCdevkit", "VOCdevkit")
+    with tarfile.open(folder / voc.SBD.name, "w:gz") as archive:
+        archive.add(source / "benchmark_RELEASE", "benchmark_RELEASE")
+    shutil.make_archive(folder / ade.FOLDER, "zip", source, ade.FOLDER)
+
+    server = ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)
+    )
+    threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    for module, key in ((voc, "VOC"), (voc, "SBD"), (ade, "ADE")):
+        name = getattr(module, key).name
+        checksum = hashlib.md5((folder / name).read_bytes()).hexdigest()
+        monkeypatch.setattr(
+            module, key, Archive(f"http://127.0.0.1:{server.server_port}/{name}", name, checksum)
+        )
+    monkeypatch.setattr(voc, "PUBLISHED_COUNTS", {"train": 40, "aug": 1, "val": 10})
+    monkeypatch.setattr(ade, "PUBLISHED_COUNTS", {"training": 60, "validation": 10})
+    yield folder
+    server.shutdown()
+    server.server_close()
+
+
+def test_voc_is_downloaded_converted_and_ready_to_train(served, tmp_path):
+    assert main(["prepare", "voc", "--out", str(tmp_path / "data")]) == 0
+    root = tmp_path / "data/VOCdevkit/VOC2012"
+    assert (root / "ImageSets/Segmentation/aug.txt").read_text() == "extra\n"
+    assert np.array_equal(Image.open(root / "SegmentationClassAug/extra.png"), SBD_LABELS)
+    planned = mmcil.train(on_tiny_model("mib/voc_15-5"), data_root=root, dry_run=True)
+    assert planned["protocol"]["data"]["train_images"] == 41
+
+
+def test_sbd_can_be_added_later_from_a_renamed_archive(served, tmp_path):
+    root = prepare_voc(tmp_path / "data", archives=[served], sbd=False)
+    assert not (root / "SegmentationClassAug").exists()
+    prepare_voc(tmp_path / "data", archives=[(served / voc.SBD.name).rename(tmp_path / "sbd.tgz")])
+    assert (root / "SegmentationClassAug/extra.png").exists()
+    assert not (tmp_path / "data/downloads").exists()
+
+
+def test_ade_is_downloaded_and_counted(served, tmp_path):
+    root = prepare_ade(tmp_path / "data")
+    next(root.glob("annotations/training/*")).unlink()
+    with pytest.raises(InputError, match="59 training images, not 60"):
+        prepare_ade(tmp_path / "data")
+
+
+def test_a_wrong_or_cut_archive_leaves_no_data_set(served, tmp_path):
+    path = served / voc.VOC.name
+    path.write_bytes(path.read_bytes()[:30_001])
+    with pytest.raises(InputError, match="published checksum"):
+        prepare_voc(tmp_path / "data")
+    with pytest.raises(InputError, match="is damaged"):
+        prepare_voc(tmp_path / "data", verify=False)
+    assert not (tmp_path / "data/VOCdevkit/VOC2012").exists()
+
+
+def test_a_failed_download_names_the_way_around(served, tmp_path):
+    (served / voc.VOC.name).unlink()
+    with pytest.raises(InputError, match=r"Cannot download.*--archives"):
+        prepare_voc(tmp_path / "data")
+
+
+def test_an_archive_cannot_write_outside_the_data_set(served, tmp_path):
+    with tarfile.open(served / voc.VOC.name, "a") as archive:
+        archive.add(tmp_path / "source/unused.png", "VOCdevkit/VOC2012/../../escaped.png")
+    prepare_voc(tmp_path / "data", archives=[served], verify=False)
+    assert not list(tmp_path.rglob("escaped.png"))

@@ -1,0 +1,67 @@
+import copy
+
+import pytest
+import torch
+from mmengine import ConfigDict
+from mmengine.registry import HOOKS, MODELS
+from support import CONFIGS, write_ade, write_cityscapes, write_voc
+
+import mmcil
+from mmcil.engine.resolve import Resolver
+from mmcil.sweep.grid import expand
+
+LEAVES = sorted(
+    f"{path.parent.name}/{path.stem}"
+    for path in CONFIGS.glob("[!_]*/*.py")
+    if path.parent.name != "tables"
+)
+STEPS = {
+    "19-1": 2,
+    "15-5": 2,
+    "15-1": 6,
+    "10-10": 2,
+    "10-1": 11,
+    "100-50": 2,
+    "100-10": 6,
+    "50-50": 3,
+}
+
+
+@pytest.fixture(scope="module")
+def roots(tmp_path_factory):
+    writers = dict(voc=write_voc, ade=write_ade, cityscapes=write_cityscapes)
+    return {name: write(tmp_path_factory.mktemp(name)) for name, write in writers.items()}
+
+
+@pytest.mark.parametrize("name", LEAVES)
+def test_every_shipped_config_builds(name, roots, tmp_path):
+    cfg = mmcil.load_config(name)
+    resolver = Resolver(mmcil.load_config(cfg, data_root=roots.get(cfg.scenario.dataset)), tmp_path)
+    assert resolver.method["name"] == name.split("/")[0]
+    for task, count in STEPS.items():
+        assert task not in name.split("_") or len(resolver.steps) == count
+    for step in {0: resolver.steps[0], -1: resolver.steps[-1]}.values():
+        settings = ConfigDict(copy.deepcopy(resolver.stages(step.index)[-1].settings))
+        assert all(HOOKS.build(hook) for hook in settings.custom_hooks)
+    with torch.device("meta"):
+        assert MODELS.build(settings.model).decode_head.conv_seg.out_channels == len(step.outputs)
+
+
+@pytest.mark.parametrize(
+    ("table", "runs"),
+    [("mib_voc", 49), ("mib_ablation", 12), ("mib_ade", 31), ("mib_voc_small", 13)],
+)
+def test_shipped_tables_expand(table, runs):
+    assert len(expand([f"tables/{table}"], None, {}, None)) == runs
+
+
+def test_the_published_recipe(voc, tmp_path):
+    resolver = Resolver(mmcil.load_config("mib/voc_15-1", data_root=voc), tmp_path)
+    first, last = (ConfigDict(resolver.stages(index)[0].settings) for index in (0, 5))
+    assert (first.optim_wrapper.optimizer.lr, last.optim_wrapper.optimizer.lr) == (0.01, 0.001)
+    assert (last.train_dataloader.batch_size, last.train_cfg.max_epochs) == (24, 30)
+    assert last.model.losses.kd == dict(
+        type="UnbiasedDistillationLoss", loss_weight=100, old_classes=20
+    )
+    assert "resnet101" in first.model.backbone.init_cfg.checkpoint
+    assert "init_cfg" not in last.model.backbone

@@ -1,0 +1,67 @@
+"""What only a GPU can show. The other tests also use a GPU when there is one."""
+
+import pytest
+import reference
+import torch
+from support import PROBED, Probe, compose
+
+import mmcil
+from mmcil.engine import speed
+from mmcil.functional import mib_loss
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.mark.parametrize(
+    ("major", "precision", "compiles"), [(9, "bf16", True), (7, "fp16", True), (6, "fp32", False)]
+)
+def test_defaults_follow_the_gpu_generation(major, precision, compiles, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: (major, 0))
+    short, long = (speed.Speed().chosen(iterations) for iterations in (100, 100_000))
+    assert (short.precision, short.compile_losses, short.compile_network) == (
+        precision,
+        compiles,
+        False,
+    )
+    assert long.compile_network == compiles
+
+
+@needs_gpu
+@pytest.mark.parametrize("scale", [3, 30])
+def test_compiled_losses_match_float64(scale):
+    logits = (scale * torch.randn(3, 21, 33, 33, device="cuda")).requires_grad_()
+    teacher = scale * torch.randn(3, 16, 33, 33, device="cuda")
+    target = torch.randint(21, (3, 513, 513), device="cuda")
+    full = [reference.upsample(x, (513, 513)) for x in (logits, teacher)]
+    ce, kd = mib_loss(logits, teacher, target)
+    reference.assert_same_loss(ce, reference.unbiased_cross_entropy(*full, target).mean(), logits)
+    reference.assert_same_loss(
+        kd, reference.unbiased_distillation(*full, target).mean() / 16, logits
+    )
+
+
+@needs_gpu
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+@pytest.mark.parametrize("method", ["mib", "rw"])
+def test_each_precision_trains(method, precision, tmp_path):
+    options = {**PROBED, "speed": dict(precision=precision, compile_network=method == "mib")}
+    run = mmcil.train(compose(tmp_path, method), tmp_path / "run", options=options)
+    assert run["protocol"]["precision"] == precision
+    assert run["steps"][0]["per_class"]["background"] > 50
+
+
+@needs_gpu
+def test_an_iteration_never_waits_for_the_gpu(tmp_path, monkeypatch):
+    watched = []
+
+    def watch_second_iteration(runner, batch):
+        torch.cuda.set_sync_debug_mode("error" if runner.iter == 1 else "default")
+        watched.append(runner.iter)
+
+    monkeypatch.setattr(Probe, "calls", {"before_train_iter": watch_second_iteration})
+    try:
+        mmcil.train("mib/shapes", tmp_path, options=PROBED)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert watched.count(2) == 2

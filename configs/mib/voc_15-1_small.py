@@ -1,5 +1,5 @@
 _base_ = [
-    "../_base_/models/deeplabv3_r18.py",
+    "../_base_/models/small_r18.py",
     "../_base_/scenarios/voc_small.py",
     "../_base_/methods/mib.py",
     "../_base_/seg_runtime.py",

@@ -53,7 +53,7 @@ class _Stopwatch(Hook):
 
 def _run_briefly(stage: Stage, iterations: int) -> list[float]:
     """Run a stage for some iterations, publish its weights, and return the time of each."""
-    settings = {**stage.settings, "log_level": "ERROR", "load_from": None}
+    settings: dict[str, Any] = {**stage.settings, "log_level": "ERROR", "load_from": None}
     stock.clear_pretrained(settings["model"])
     settings["default_hooks"] = {**settings["default_hooks"], "checkpoint": None}
     stopwatch = _Stopwatch(iterations)

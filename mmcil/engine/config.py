@@ -4,7 +4,7 @@ import copy
 import difflib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from mmengine import Config
 
@@ -60,7 +60,7 @@ REQUIRED_KEYS = (
     "val_dataloader",
 )
 
-ConfigSource = str | Path | Config
+ConfigSource: TypeAlias = str | Path | Config
 
 
 def shipped_configs() -> Path:

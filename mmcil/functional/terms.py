@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from mmcil.functional.driver import pixel_sums
-from mmcil.functional.strip import Strip, softmax_loss
+from mmcil.functional.strip import Strip, Term, softmax_loss
 
 
 def _supervision_weight(strip: Strip, where: Tensor, class_weight: Tensor | None) -> Tensor:
@@ -84,6 +84,6 @@ def mib_loss(logits: Tensor, teacher_logits: Tensor, target: Tensor) -> tuple[Te
         target: ``(B, H, W)`` labels, with 255 for ignored pixels.
     """
     old = teacher_logits.shape[1]
-    terms = [partial(unbiased_cross_entropy, old_classes=old), unbiased_distillation]
+    terms: list[Term] = [partial(unbiased_cross_entropy, old_classes=old), unbiased_distillation]
     ce, kd = pixel_sums(terms, logits, target, teacher_logits) / target.numel()
     return ce, kd / old

@@ -44,6 +44,7 @@ class IncrementalIoUMetric(BaseMetric):
     """
 
     default_prefix = ""
+    results: list[Tensor]
 
     def __init__(self, old: Sequence[int], new: Sequence[int]) -> None:
         super().__init__()

@@ -44,5 +44,5 @@ class PredictionPictureHook(Hook):
                 coloured(part.data, palette) for part in (sample.gt_sem_seg, sample.pred_sem_seg)
             ]
             image = Image.fromarray(bgr.byte().flip(0).permute(1, 2, 0).numpy())
-            panels = np.hstack([image.resize(maps[0].shape[1::-1]), *maps])
+            panels = np.hstack([np.asarray(image.resize(maps[0].shape[1::-1])), *maps])
             Image.fromarray(panels).save(self.folder / f"{Path(sample.img_path).stem}.png")

@@ -14,7 +14,7 @@ from mmcil.errors import InputError
 HEAD = dict(_delete_=True, in_channels=32, channels=32, norm_cfg=dict(type="BN"))
 SHALLOW = {"model.backbone.depth": 50}
 MODELS = {
-    "deeplabv3_r18": {},
+    "small_r18": {},
     "deeplabv3plus_r101": SHALLOW,
     "pspnet_r101": SHALLOW,
     "upernet_swin_t": {"model.backbone.depths": (1, 1, 1, 1), "model.decode_head.channels": 32},

@@ -7,7 +7,7 @@ train_dataloader = dict(
         pipeline=[
             dict(type="LoadImageFromFile"),
             dict(type="LoadAnnotations"),
-            dict(type="RandomResizedSquare", size=160),
+            dict(type="RandomResizedSquare", size=192),
             dict(type="RandomFlip", prob=0.5),
             dict(type="PackSegInputs"),
         ],
@@ -19,7 +19,7 @@ val_dataloader = dict(
         pipeline=[
             dict(type="LoadImageFromFile"),
             dict(type="LoadAnnotations"),
-            dict(type="CenterSquare", size=160),
+            dict(type="CenterSquare", size=192),
             dict(type="PackSegInputs"),
         ],
     ),
@@ -27,12 +27,14 @@ val_dataloader = dict(
 train_cfg = dict(max_epochs=8)
 # AdamW learns the first step faster, but forgets more than SGD in the later ones.
 optim_wrapper = dict(
-    optimizer=dict(_delete_=True, type="AdamW", lr=2e-3, weight_decay=0.01),
-    paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.25))),
+    optimizer=dict(_delete_=True, type="AdamW", lr=0.01, weight_decay=0.01),
+    paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.1))),
 )
 later_steps = dict(
+    # Batches of 8 from a few classes would skew the backbone's statistics.
+    model=dict(backbone=dict(norm_eval=True)),
     optim_wrapper=dict(
         optimizer=dict(type="SGD", lr=0.01, momentum=0.9, nesterov=True, weight_decay=1e-4),
-        paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=1), conv_seg=dict(lr_mult=10))),
+        paramwise_cfg=None,
     ),
 )

@@ -1,3 +1,4 @@
+import gc
 import os
 
 os.environ["OMP_NUM_THREADS"] = "1"  # Tests run side by side, and bit-exactness needs one count.
@@ -13,6 +14,7 @@ import mmcil.seg
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+gc.freeze()  # Each Runner ends with a collection, which need not walk the imported libraries.
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -89,10 +89,10 @@ def evaluate(
         resolver = Resolver(cfg, folder)
         learned = list(meta["dataset_meta"]["classes"])
         step = resolver.steps[min(meta["step"], len(resolver.steps) - 1)]
-        if step.names != learned:
+        if (step.names, resolver.step_sizes(step.index)) != (learned, meta["step_sizes"]):
             raise InputError(
-                f"{checkpoint} predicts {', '.join(learned)}, which are not the classes of step "
-                f"{meta['step']} in this scenario. Use the config that trained it."
+                f"{checkpoint} learned {', '.join(learned)} in steps of {meta['step_sizes']}, which "
+                f"are not the classes of step {meta['step']} in this scenario. Use its run's config."
             )
         settings = resolver.evaluation(
             step.index,

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -73,13 +73,15 @@ class StepStateHook(Hook):
 
     Args:
         step: The step's index.
+        step_sizes: How many classes each step so far has added.
         smoke: Whether this is a smoke run.
     """
 
     priority = "LOWEST"
 
-    def __init__(self, step: int, smoke: bool = False) -> None:
+    def __init__(self, step: int, step_sizes: Sequence[int], smoke: bool = False) -> None:
         self.step = step
+        self.step_sizes = step_sizes
         self.smoke = smoke
         self._started = time.monotonic()
 
@@ -93,6 +95,7 @@ class StepStateHook(Hook):
             format=FORMAT,
             mmcil_version=__version__,
             step=self.step,
+            step_sizes=self.step_sizes,
             smoke=self.smoke,
             seconds=time.monotonic() - self._started,
         )

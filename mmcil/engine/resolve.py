@@ -79,6 +79,10 @@ class Resolver:
         self.classes = self.task.classes(self.user_settings(0))
         self.steps = self.scenario.make_steps(self.classes)
 
+    def step_sizes(self, index: int) -> list[int]:
+        """Return how many classes each step up to ``index`` adds."""
+        return [len(step.added) for step in self.steps[: index + 1]]
+
     def user_settings(self, index: int, overlay: Settings | None = None) -> Settings:
         """Return the stock keys as the user set them for one step."""
         settings = {key: self.run[key] for key in (*STEP_KEYS, *RUNTIME_KEYS) if key in self.run}
@@ -178,7 +182,12 @@ class Resolver:
 
         previous = context.previous_checkpoint and str(context.previous_checkpoint)
         settings["custom_hooks"] = [
-            dict(type="StepStateHook", step=index, smoke=self.smoke),
+            dict(
+                type="StepStateHook",
+                step=index,
+                step_sizes=self.step_sizes(index),
+                smoke=self.smoke,
+            ),
             *(
                 complete_part(
                     hook,

@@ -3,11 +3,12 @@
 import shutil
 import tarfile
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from http.client import HTTPException
 from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from torchvision.datasets.utils import calculate_md5, download_url
 
@@ -60,32 +61,31 @@ def obtain(archive: Archive, downloads: Path, given: Paths, verify: bool) -> Pat
     return path
 
 
-def members(path: Path) -> Iterator[tuple[PurePosixPath, IO[bytes]]]:
+def members(path: Path) -> Iterator[tuple[PurePosixPath, bytes]]:
     """Yield each regular file of a zip or tar archive, in one pass. Links are left out."""
     try:
         if path.suffix.lower() == ".zip":
             with zipfile.ZipFile(path) as zipped:
                 for entry in zipped.infolist():
                     if not entry.is_dir():
-                        yield PurePosixPath(entry.filename), zipped.open(entry)
+                        yield PurePosixPath(entry.filename), zipped.read(entry)
         else:
             with tarfile.open(path) as tarred:
                 for member in tarred:
                     if member.isfile() and (file := tarred.extractfile(member)):
-                        yield PurePosixPath(member.name), file
-    except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
+                        yield PurePosixPath(member.name), file.read()
+    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise InputError(f"{path} is damaged ({error}). Download it again.") from error
 
 
 def unpack(path: Path, inner_folder: str, target: Path) -> None:
     """Write the files under the archive's ``inner_folder`` to ``target``."""
     print(f"Unpacking {path}", flush=True)
-    for name, file in members(path):
+    for name, content in members(path):
         if inner_folder in name.parts[:-1] and ".." not in name.parts:
             destination = target.joinpath(*name.parts[name.parts.index(inner_folder) + 1 :])
             destination.parent.mkdir(parents=True, exist_ok=True)
-            with destination.open("wb") as copy:
-                shutil.copyfileobj(file, copy)
+            destination.write_bytes(content)
     if not any(target.iterdir()):
         raise InputError(f"{path} holds no {inner_folder} folder. Give the published archive.")
 

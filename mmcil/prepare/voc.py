@@ -23,10 +23,10 @@ def _convert_sbd(archive: Path, root: Path) -> None:
     """Write SBD's masks as PNG files, and list those that are in neither VOC split."""
     print(f"Converting {archive}", flush=True)
     names = set()
-    for path, file in members(archive):
+    for path, content in members(archive):
         if path.parent.name == "cls" and path.suffix == ".mat" and not path.name.startswith("."):
             try:
-                labels = scipy.io.loadmat(io.BytesIO(file.read()))["GTcls"][0]["Segmentation"][0]
+                labels = scipy.io.loadmat(io.BytesIO(content))["GTcls"][0]["Segmentation"][0]
             except (scipy.io.matlab.MatReadError, OSError, ValueError, KeyError) as error:
                 raise InputError(f"{path} in {archive} is damaged. Download it again.") from error
             mask = root / "SegmentationClassAug" / f"{path.stem}.png"

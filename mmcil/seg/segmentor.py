@@ -81,7 +81,11 @@ class IncrementalSegmentor(EncoderDecoder):
         """Initialise as stock does, but refuse pretrained weights made for another backbone."""
         layers = [weight for weight in self.backbone.parameters() if weight.ndim > 1]
         before = [weight.detach().clone() for weight in layers] if self._backbone_weights else []
+        # Random numbers fill memory in order, so the layout would change the initial weights.
+        self.to(memory_format=torch.contiguous_format)
         super().init_weights()
+        if self.speed.channels_last:
+            self.to(memory_format=torch.channels_last)
         unloaded = sum(map(torch.equal, layers, before))
         if unloaded > MOST_UNLOADED_LAYERS * len(layers):
             raise InputError(

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, Protocol
 
@@ -58,7 +59,8 @@ class Command:
         self.stop()
         if self.process is not None and self.process.returncode is None:
             # Popen.wait is the interrupted call below this handler, and holds its own lock.
-            os.waitpid(self.process.pid, 0)
+            with suppress(ChildProcessError):
+                os.waitpid(self.process.pid, 0)
         self.process = None
         return submitit.helpers.DelayedSubmission(self)
 

@@ -43,5 +43,5 @@ def voc(tmp_path):
 def quick_run(tmp_path_factory, private_cache):
     """A finished MiB run on a few shapes. Tests must not change it."""
     folder = tmp_path_factory.mktemp("quick_run")
-    mmcil.train("mib/shapes", folder, options=QUICK)
+    assert mmcil.train("mib/shapes", folder, options=QUICK)["steps"][1]["metrics"]["all"] > 20
     return folder

@@ -25,6 +25,8 @@ QUICK = {
     "val_dataloader.dataset.indices": 9,
     "val_dataloader.batch_size": 2,
     "train_cfg.max_epochs": 2,
+    # Without this, so short a run predicts only background, and equal scores would prove nothing.
+    "model.decode_head.loss_decode": dict(class_weight=[0.2, 1, 1, 1, 1, 1, 1]),
 }
 
 METHOD_FILES = {

@@ -91,8 +91,9 @@ def evaluate(
         step = resolver.steps[min(meta["step"], len(resolver.steps) - 1)]
         if (step.names, resolver.step_sizes(step.index)) != (learned, meta["step_sizes"]):
             raise InputError(
-                f"{checkpoint} learned {', '.join(learned)} in steps of {meta['step_sizes']}, which "
-                f"are not the classes of step {meta['step']} in this scenario. Use its run's config."
+                f"{checkpoint} learned {', '.join(learned)} in steps of {meta['step_sizes']}. "
+                f"Those are not the classes of step {meta['step']} in this scenario. "
+                "Use the config that trained it."
             )
         settings = resolver.evaluation(
             step.index,

@@ -32,7 +32,6 @@ EXACT = {
     "speed.precision": "fp32",
     "model.backbone.norm_eval": True,
     "model.decode_head.norm_cfg": dict(type="GN", num_groups=4),
-    "model.decode_head.loss_decode": dict(class_weight=[1, 2, 3, 4, 5, 6, 7]),
     "default_hooks.checkpoint": dict(by_epoch=False, interval=2),
     "train_cfg.max_epochs": 1,
     "optim_wrapper.optimizer.lr": 0.01,
@@ -97,6 +96,7 @@ def test_one_process_and_two_count_the_same_pixels(two, tmp_path):
     by_two, by_one = (json.loads((run / "step_1/step.json").read_text()) for run in (calm, copy))
     assert by_two["confusion"] == by_one["confusion"]
     assert sum(map(sum, by_two["confusion"])) == 9 * 64 * 64
+    assert torch.tensor(by_two["confusion"]).any(0).sum() > 2
 
 
 def test_accumulation_gives_the_gradients_of_the_whole_batch(tmp_path, monkeypatch):

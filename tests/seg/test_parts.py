@@ -12,11 +12,12 @@ from mmengine.registry import init_default_scope
 from mmengine.structures import PixelData
 from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
-from support import CONFIGS, METHOD_FILES, assert_identical
+from support import CONFIGS, METHOD_FILES, assert_identical, weights
 from torch import nn
 
 from mmcil.engine.folding import folded
 from mmcil.seg import BackgroundInit, Outputs
+from mmcil.seg.data.shapes import draw_scene
 from mmcil.seg.metric import IncrementalIoUMetric, confusion_matrix
 from mmcil.seg.preprocessor import collate_bytes
 from mmcil.seg.transition import load_grown
@@ -165,15 +166,15 @@ def test_growth_keeps_old_probabilities_and_shares_background(old_model, new):
 
 
 def test_plain_growth_keeps_old_rows_and_loads_strictly(old_model):
-    grown, weights = build(6), old_model.state_dict()
+    grown, saved = build(6), old_model.state_dict()
     fresh = grown.decode_head.conv_seg.weight[4:].clone()
-    load_grown(grown, weights)
+    load_grown(grown, saved)
     assert_identical(
         grown.decode_head.conv_seg.weight, torch.cat([old_model.decode_head.conv_seg.weight, fresh])
     )
-    del weights["backbone.conv1.weight"]
+    del saved["backbone.conv1.weight"]
     with pytest.raises(RuntimeError, match=r"backbone\.conv1\.weight"):
-        load_grown(grown, weights)
+        load_grown(grown, saved)
 
 
 def test_teacher_is_frozen_folded_and_no_part_of_the_student(old_model):
@@ -235,15 +236,15 @@ def test_batch_preprocessing_equals_stock(size):
     assert torch.equal(*(out["data_samples"][1].gt_sem_seg.data.long() for out in (ours, stock)))
 
 
-def test_strip_predictions_equal_stock_ones_for_mixed_sizes():
+def test_strip_predictions_equal_stock_ones_for_mixed_sizes(quick_run):
     preprocessor = {**TINY.data_preprocessor, "test_cfg": dict(size_divisor=16)}
     stock = build(5, "EncoderDecoder", data_preprocessor=preprocessor).eval()
-    # Centred features, so that the random classifier's choice varies over the image.
-    with torch.no_grad():
-        stock.decode_head.conv_seg.bias -= stock(torch.randn(1, 3, 32, 32)).mean((0, 2, 3))
+    stock.load_state_dict(weights(quick_run, 0))
     ours = build(5, data_preprocessor=preprocessor, keep_logits=False).eval()
     ours.load_state_dict(stock.state_dict())
-    images = [torch.randint(256, (3, *size)) for size in [(30, 41), (30, 41), (50, 20)]]
+    scenes = [np.array(draw_scene(np.random.default_rng(seed))[0]) for seed in range(3)]
+    sizes = zip(scenes, [(50, 61), (50, 61), (60, 45)], strict=True)
+    images = [torch.from_numpy(x[:h, :w]).permute(2, 0, 1).flip(0) for x, (h, w) in sizes]
     meta = dict(ori_shape=(61, 47), img_shape=(1, 1), flip=True, flip_direction="horizontal")
     batched = ours.test_step(
         dict(inputs=images, data_samples=[SegDataSample(metainfo=meta) for _ in images])

@@ -162,7 +162,9 @@ def test_mib_parts_work_in_an_otherwise_stock_config(quick_run, tmp_path):
         teacher=dict(checkpoint=old),
         losses=dict(kd=dict(type="UnbiasedDistillationLoss", old_classes=5)),
     )
-    user.model.decode_head.num_classes = 7
+    user.model.decode_head.update(
+        num_classes=7, loss_decode=dict(type="CrossEntropyLoss", class_weight=None)
+    )
     runner = Runner(
         user.model,
         str(tmp_path),

@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.mmcil-installed
 
-.PHONY: demo test test-all lint
+.PHONY: demo test test-all test-gpu lint
 
 demo: $(INSTALLED)
 	$(BIN)/python tools/demo.py
@@ -13,6 +13,9 @@ test: $(INSTALLED)
 
 test-all: $(INSTALLED)
 	$(BIN)/python -m pytest -n 2
+
+test-gpu: $(INSTALLED)
+	MMCIL_TEST_GPU=1 $(BIN)/python -m pytest tests/test_gpu.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -17,8 +17,8 @@ class TrainingError(MMCILError, RuntimeError):
     """Training cannot go on."""
 
 
-class Interrupted(MMCILError):
-    """A signal stopped the run after its state was saved."""
+class Interrupted(BaseException):
+    """A signal stopped the run. Like ``KeyboardInterrupt``, it passes ``except Exception``."""
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:

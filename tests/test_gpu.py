@@ -1,15 +1,17 @@
-"""What only a GPU can show. The other tests also use a GPU when there is one."""
+"""What only a GPU can show. Run these with `make test-gpu`."""
 
 import pytest
 import reference
 import torch
-from support import PROBED, Probe, compose
+from support import PROBED, ROOT, Probe, compose, results, torchrun
 
 import mmcil
 from mmcil.engine import speed
 from mmcil.functional import mib_loss
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+needs_gpu = pytest.mark.skipif(
+    not torch.cuda.is_available(), reason="needs a GPU and `make test-gpu`"
+)
 
 
 @pytest.mark.parametrize(
@@ -65,3 +67,14 @@ def test_an_iteration_never_waits_for_the_gpu(tmp_path, monkeypatch):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert watched.count(2) == 2
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs and `make test-gpu`")
+def test_two_gpus_synchronise_normalisation_and_score_as_one(tmp_path):
+    done = torchrun(
+        ROOT / "tools/train.py", "mib/shapes", "--launcher=pytorch", f"--work-dir={tmp_path}/two"
+    )
+    assert done.returncode == 0, done.stderr
+    one, two = mmcil.train("mib/shapes", tmp_path / "one"), results(tmp_path / "two")
+    assert two["protocol"]["norm_batch"] == one["protocol"]["norm_batch"]
+    assert two["steps"][1]["metrics"] == pytest.approx(one["steps"][1]["metrics"], abs=5)

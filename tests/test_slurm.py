@@ -92,7 +92,7 @@ def slurm():
 def two_tasks(script, *arguments):
     sizes = dict(GPUS="2", GPUS_PER_NODE="0", CPUS_PER_TASK="1", PORT=str(free_port()))
     command = [ROOT / "tools" / script, "test", "mmcil", *arguments]
-    return subprocess.Popen(command, env={**os.environ, **sizes, "CUDA_VISIBLE_DEVICES": ""})
+    return subprocess.Popen(command, env={**os.environ, **sizes})
 
 
 def test_two_tasks_train_survive_a_warning_signal_and_test(slurm, tmp_path):

@@ -86,13 +86,15 @@ def resumable_checkpoints(folder: Path) -> list[Path]:
     return sorted(paths, key=lambda path: path.stat().st_mtime_ns, reverse=True)
 
 
+def is_whole(path: Path) -> bool:
+    """Return whether a checkpoint exists and can be read. One that would run code is an error."""
+    try:
+        return path.exists() and bool(read_own_checkpoint(path))
+    except DamagedCheckpointError:
+        print(f"{path} is damaged, so training resumes from before it.", flush=True)
+        return False
+
+
 def newest_whole_checkpoint(folder: Path) -> Path | None:
     """Return the checkpoint to resume from, passing over damaged ones."""
-    for path in resumable_checkpoints(folder):
-        try:
-            read_own_checkpoint(path)
-        except DamagedCheckpointError:
-            print(f"{path} is damaged, so training resumes from before it.", flush=True)
-        else:
-            return path
-    return None
+    return next(filter(is_whole, resumable_checkpoints(folder)), None)

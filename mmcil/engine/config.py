@@ -133,9 +133,10 @@ def _apply_options(cfg: Config, options: Mapping[str, Any]) -> None:
                 else suggest(root, KNOWN_KEYS)
             )
             raise InputError(f"The option {key} would have no effect. {advice}")
-        if key in later and f"later_steps.{key}" not in options:
+        shadowed = any(f"{key}.".startswith(f"{name}.") for name in later)
+        if shadowed and f"later_steps.{key}" not in options:
             print(
-                f"Note: {key} applies to step 0 only, since later_steps sets it to {later[key]}. "
+                f"Note: {key} applies to step 0 only, since later_steps overrides it. "
                 f"Set later_steps.{key} to change the later steps."
             )
         try:
@@ -179,10 +180,15 @@ def load_config(
         seed: Overrides ``randomness.seed``.
     """
     cfg = copy.deepcopy(config) if isinstance(config, Config) else read_config(config)
-    _apply_options(cfg, options or {})
+    options = options or {}
+    _apply_options(cfg, options)
     _check_roots(cfg)
+    # Stock configs copy these two helper variables into other sections, which must now yield.
+    if "vis_backends" in options:
+        cfg.get("visualizer", {}).pop("vis_backends", None)
+    data_root = options.get("data_root") if data_root is None else data_root
     if data_root is not None:
-        cfg.data_root = str(data_root)
+        cfg.data_root = str(Path(data_root).expanduser())
         for loader in ("train_dataloader", "val_dataloader", "test_dataloader"):
             for dataset in leaf_datasets((cfg.get(loader) or {}).get("dataset")):
                 dataset.pop("data_root", None)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from mmcil import __version__
 from mmcil.engine import workdir
 from mmcil.engine.checkpoints import (
     FINAL,
+    is_whole,
     newest_whole_checkpoint,
     publish_weights,
     read_own_checkpoint,
@@ -24,6 +26,7 @@ from mmcil.engine.plan import Plan, StepPlan, make_plan
 from mmcil.engine.preflight import check_parts
 from mmcil.engine.resolve import Resolver, Stage, open_task
 from mmcil.engine.runners import CONFIG_FILE, stock_runner
+from mmcil.engine.signals import stopping_at_once
 from mmcil.engine.task import Settings
 from mmcil.errors import check_count
 from mmcil.files import FORMAT, write_json
@@ -50,7 +53,7 @@ def _run_step(step: StepPlan, keep_checkpoints: bool) -> Settings:
     seconds = 0.0
     for stage in step.stages:
         weights = stage.folder / FINAL
-        if not on_main_process(weights.exists):
+        if not on_main_process(partial(is_whole, weights)):
             _run_stage(stage)
         # Each checkpoint carries its stage's clock, so time before a resume counts too.
         seconds += read_own_checkpoint(weights)["meta"]["seconds"]
@@ -146,7 +149,7 @@ def train(
     if dry_run:
         return {"format": FORMAT, "protocol": plan.protocol, "steps": []}
 
-    with ExitStack() as held:
+    with stopping_at_once(), ExitStack() as held:
 
         def take_folder() -> None:
             held.enter_context(workdir.locked(plan.work_dir))

@@ -85,6 +85,11 @@ class StepStateHook(Hook):
         self.smoke = smoke
         self._started = time.monotonic()
 
+    def before_run(self, runner: Any) -> None:
+        # Runner.test initialises nothing, yet a pass over the data may begin a run.
+        if not runner.cfg.get("train_cfg"):
+            unwrapped(runner.model).init_weights()
+
     def before_val(self, runner: Any) -> None:
         # Without SyncBN each process has its own statistics; the saved ones are the first's.
         for buffer in unwrapped(runner.model).buffers():

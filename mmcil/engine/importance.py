@@ -135,6 +135,8 @@ class ImportanceHook(Hook, ABC):
             outputs["loss"] = outputs["loss"] + self._penalty
 
     def before_save_checkpoint(self, runner: Any, checkpoint: dict[str, Any]) -> None:
+        if not self.state:  # A stage that does not train.
+            return
         if checkpoint["meta"].get("final"):
             checkpoint.setdefault("importance", {})[self.name] = self.summary()
         elif "optimizer" in checkpoint:

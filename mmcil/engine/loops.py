@@ -48,6 +48,7 @@ class _StepLoop:
         try:
             with stop_requests() as self._stop_requested:
                 yield
+                self._stop_if_requested()
         finally:
             # The workers ignore SIGTERM, so they must be told to leave before Python exits.
             if self.dataloader.num_workers:
@@ -63,10 +64,11 @@ class _StepLoop:
         outputs = train_on(runner, batch)
         runner.call_hook("after_train_iter", batch_idx=batch_idx, data_batch=batch, outputs=outputs)
         self._iter += 1
-        if on_any_process(self._stop_requested.is_set()):
-            self._save_and_stop()
+        self._stop_if_requested()
 
-    def _save_and_stop(self) -> None:
+    def _stop_if_requested(self) -> None:
+        if not on_any_process(self._stop_requested.is_set()):
+            return
         runner = self.runner
         hook = next(hook for hook in runner.hooks if isinstance(hook, CheckpointHook))
         runner.save_checkpoint(

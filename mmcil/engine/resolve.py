@@ -66,6 +66,10 @@ class Resolver:
 
     def __init__(self, cfg: Config, work_dir: Path, task: Task | None = None) -> None:
         self.run: Settings = cfg.to_dict()
+        for part in stock.nested_dicts(self.run):
+            # `mmseg::` bases stamp this on every part, though it is the default anyway.
+            if part.get("_scope_", False) == self.run.get("default_scope"):
+                del part["_scope_"]
         self.work_dir = work_dir.resolve()
         self.smoke = bool(self.run.get("smoke"))
         self.seed = (self.run.get("randomness") or {}).get("seed", 0)

@@ -1,26 +1,43 @@
 """Turns pre-emption signals into a request to save and stop."""
 
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from threading import Event, current_thread, main_thread
 
 from mmengine.registry import FUNCTIONS
 
+from mmcil.errors import Interrupted
+
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+
+
+@contextmanager
+def _on_stop_signal(react: Callable[[], None]) -> Iterator[None]:
+    handled = STOP_SIGNALS if current_thread() is main_thread() else ()
+    before = {number: signal.signal(number, lambda *_: react()) for number in handled}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 @contextmanager
 def stop_requests() -> Iterator[Event]:
     """Yield an event that a stop signal sets, in place of ending the process."""
     requested = Event()
-    handled = STOP_SIGNALS if current_thread() is main_thread() else ()
-    before = {number: signal.signal(number, lambda *_: requested.set()) for number in handled}
-    try:
+    with _on_stop_signal(requested.set):
         yield requested
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+
+
+def stopping_at_once() -> AbstractContextManager[None]:
+    """Raise ``Interrupted`` on a stop signal, for times when nothing is left unsaved."""
+
+    def stop() -> None:
+        raise Interrupted("Stopped by a signal. Continue with --resume.")
+
+    return _on_stop_signal(stop)
 
 
 @FUNCTIONS.register_module()

@@ -70,6 +70,20 @@ def _choose_workers(loader: Settings) -> None:
     loader.pop("persistent_workers", None)
 
 
+def check_batch(settings: Settings, processes: int) -> None:
+    """Refuse a total batch that cannot be shared out evenly."""
+    total = settings["train_dataloader"].get("batch_size")
+    passes = settings["optim_wrapper"].get("accumulative_counts", 1)
+    check_count("train_dataloader.batch_size", total)
+    check_count("optim_wrapper.accumulative_counts", passes)
+    if total % (processes * passes):
+        raise InputError(
+            f"train_dataloader.batch_size={total} is the total batch, and does not divide over "
+            f"{processes} processes with optim_wrapper.accumulative_counts={passes}. "
+            "Change one of the three."
+        )
+
+
 def set_train_loader(settings: Settings) -> None:
     """Divide the total batch over the processes, and fix the sample order."""
     loader = settings["train_dataloader"]
@@ -85,15 +99,7 @@ def set_train_loader(settings: Settings) -> None:
     )
 
     total, processes = loader.get("batch_size"), get_world_size()
-    passes = settings["optim_wrapper"].get("accumulative_counts", 1)
-    check_count("train_dataloader.batch_size", total)
-    check_count("optim_wrapper.accumulative_counts", passes)
-    if total % (processes * passes):
-        raise InputError(
-            f"train_dataloader.batch_size={total} is the total batch, and does not divide over "
-            f"{processes} processes with optim_wrapper.accumulative_counts={passes}. "
-            "Change one of the three."
-        )
+    check_batch(settings, processes)
     loader.update(
         batch_size=total // processes,
         sampler=dict(type="StepSampler", total_batch=total, shuffle=sampler.get("shuffle", True)),

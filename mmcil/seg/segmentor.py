@@ -9,10 +9,11 @@ from mmengine.structures import PixelData
 from mmseg.models import EncoderDecoder
 from mmseg.registry import MODELS
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from mmcil.engine.convolution import use_cpu_convolutions
 from mmcil.engine.speed import Speed
-from mmcil.engine.stock import pretrained_weights
+from mmcil.engine.stock import as_list, pretrained_weights
 from mmcil.errors import InputError
 from mmcil.functional import Resize, upsampled_argmax
 from mmcil.labels import UNLABELLED
@@ -33,6 +34,7 @@ class IncrementalSegmentor(EncoderDecoder):
         teacher: ``checkpoint``, and ``model`` if its config differs from this one's. It is
             loaded when a loss first needs it, and is no part of this model's state.
         speed: The fields of :class:`~mmcil.engine.speed.Speed`.
+        frozen_statistics: Names of submodules whose normalisation layers keep their statistics.
         keep_logits: Whether predictions include full-size logits, as stock ones do.
         **kwargs: Arguments of ``EncoderDecoder``.
     """
@@ -42,12 +44,16 @@ class IncrementalSegmentor(EncoderDecoder):
         losses: Mapping[str, Mapping[str, Any]] | None = None,
         teacher: Mapping[str, Any] | None = None,
         speed: Mapping[str, Any] | None = None,
+        frozen_statistics: Sequence[str] = (),
         keep_logits: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.speed = Speed.from_config(speed).chosen()
         self.keep_logits = keep_logits
+        self.frozen_statistics = as_list(frozen_statistics)
+        for name in self.frozen_statistics:
+            self.get_submodule(name)
         self.losses = nn.ModuleDict({n: MODELS.build(loss) for n, loss in (losses or {}).items()})
         for key, head in self.heads().items():
             adopt_head(head, "model.decode_head" if key == "decode" else "model.auxiliary_head")
@@ -76,6 +82,14 @@ class IncrementalSegmentor(EncoderDecoder):
         else:
             others = {} if auxiliary is None else {"aux": auxiliary}
         return {"decode": self.decode_head, **others}
+
+    def train(self, mode: bool = True) -> "IncrementalSegmentor":
+        super().train(mode)
+        for name in self.frozen_statistics:
+            for module in self.get_submodule(name).modules():
+                if isinstance(module, _BatchNorm):
+                    module.eval()
+        return self
 
     def init_weights(self) -> None:
         """Initialise as stock does, but refuse pretrained weights made for another backbone."""

@@ -123,6 +123,7 @@ class SegmentationTask(Task):
             "evaluation_pipeline": [
                 t for t in pipeline if not t["type"].startswith(("Load", "Pack"))
             ],
+            "precision": model["speed"]["precision"],
             "inference": model["test_cfg"],
             "tta": model is not settings["model"],
         }

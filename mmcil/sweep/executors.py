@@ -25,6 +25,7 @@ class Executor(Protocol):
     """Runs up to ``slots`` jobs at a time, each from its own thread."""
 
     slots: int
+    processes: int
 
     def run(self, job: Job) -> None:
         """Return when the job has ended, however it ended."""

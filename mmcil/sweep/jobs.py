@@ -10,6 +10,7 @@ from mmcil.engine.config import write_config
 from mmcil.engine.plan import make_plan
 from mmcil.engine.preflight import check_parts
 from mmcil.engine.resolve import Resolver, open_task, step_folder
+from mmcil.engine.stock import check_batch
 from mmcil.engine.task import Settings, Task
 from mmcil.errors import InputError
 from mmcil.files import digest, read_record
@@ -49,7 +50,11 @@ class Job:
 
 
 def plan_jobs(
-    runs: Sequence[Run], folder: Path, bases_folder: Path, last_step: int | None = None
+    runs: Sequence[Run],
+    folder: Path,
+    bases_folder: Path,
+    last_step: int | None = None,
+    processes: int = 1,
 ) -> list[Job]:
     """Return a job per run. Runs whose step 0 is equal in everything get the same base job."""
     tasks: dict[str, Task] = {}
@@ -62,6 +67,9 @@ def plan_jobs(
             task = tasks.setdefault(run.cfg.default_scope, fresh_task)
             plan = make_plan(Resolver(run.cfg, folder / run.name, task))
             workdir.check_folder(plan, resume=True, last_step=last_step)
+            for stage in (stage for step in plan.steps for stage in step.stages):
+                if stage.kind == "train":
+                    check_batch(stage.settings, processes)
             # Building a network is slow, and seeds or image sets cannot make it fail.
             varying = ("scenario.", "data_root.", "randomness.")
             parts = [

@@ -24,8 +24,6 @@ from support import (
 
 import mmcil
 
-pytestmark = pytest.mark.skipif(torch.cuda.device_count() == 1, reason="needs no GPU, or two")
-
 # With normalisation frozen or per image, how a batch is split cannot matter.
 EXACT = {
     **PROBED,
@@ -85,7 +83,7 @@ def test_every_method_in_two_processes_and_through_a_resume(method, two, monkeyp
     sizes = [
         results(calm)["protocol"][key] for key in ("processes", "effective_batch", "norm_batch")
     ]
-    assert sizes == [2, 4, 4 if torch.cuda.is_available() else 2]
+    assert sizes == [2, 4, 2]
 
 
 def test_one_process_and_two_count_the_same_pixels(two, tmp_path):

@@ -29,7 +29,7 @@ from support import (
 
 import mmcil
 from mmcil.engine.workdir import locked
-from mmcil.errors import InputError
+from mmcil.errors import InputError, Interrupted
 from mmcil.seg.data import StepDataset
 
 OFTEN = {
@@ -218,6 +218,22 @@ def test_a_signal_to_the_whole_job_saves_and_exits(number, tmp_path):
     for name in ("run", "calm"):
         mmcil.train("mib/shapes", tmp_path / name, options=options, resume=True, last_step=0)
     assert_identical(weights(tmp_path / "run", 0), weights(tmp_path / "calm", 0))
+
+
+def test_a_signal_after_the_last_iteration_or_between_trainings_stops_too(
+    quick_run, tmp_path, monkeypatch
+):
+    for point in ("after_train", "after_test_iter"):
+        monkeypatch.setattr(
+            Probe, "calls", {point: lambda *_, **__: signal.raise_signal(signal.SIGUSR1)}
+        )
+        with pytest.raises(Interrupted):
+            mmcil.train("mib/shapes", tmp_path, options=PROBED, resume=True)
+        assert not (tmp_path / "step_1").exists()
+    os.truncate(tmp_path / "step_0/final.pth", 100)
+    Probe.calls = {}
+    mmcil.train("mib/shapes", tmp_path, options=PROBED, resume=True)
+    assert_identical(weights(tmp_path), weights(quick_run))
 
 
 def test_resuming_a_finished_run_exits_0(quick_run):

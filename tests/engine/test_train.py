@@ -205,6 +205,19 @@ def test_stages_hand_their_weights_on(quick_run, tmp_path, monkeypatch):
     assert weights(tmp_path)["decode_head.conv_seg.bias"][-1] == 7
 
 
+def test_a_run_may_begin_with_a_pass_over_pretrained_features(quick_run, tmp_path):
+    start = dict(
+        type="Pretrained", checkpoint=str(quick_run / "step_0/final.pth"), prefix="backbone"
+    )
+    options = {
+        **QUICK,
+        "model.backbone.init_cfg": start,
+        "method.first_step.stages.look.kind": "pass",
+    }
+    mmcil.train("ft/shapes", tmp_path, options=options, last_step=0)
+    assert_identical(*(weights(run, 0)["backbone.conv1.weight"] for run in (tmp_path, quick_run)))
+
+
 def test_a_holdout_never_opens_the_validation_images(voc, tmp_path):
     for mask in voc.glob("SegmentationClass/val_*"):
         mask.unlink()

@@ -27,7 +27,6 @@ def test_equals_the_direct_convolution(convolve, side, height, width, dilation):
     )
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU keeps the stock convolutions")
 def test_switched_network_agrees_with_float64():
     network = nn.Sequential(
         nn.Conv2d(128, 128, 3, padding=1),

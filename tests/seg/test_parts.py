@@ -29,6 +29,8 @@ def build(classes, kind="IncrementalSegmentor", head=(), **keys):
     init_default_scope("mmseg")
     config = copy.deepcopy(TINY)
     config.update(type=kind, **keys)
+    if kind == "IncrementalSegmentor":
+        config.speed = {"precision": "fp32", **keys.get("speed", {})}
     config.decode_head.update(num_classes=classes, **dict(head))
     model = MODELS.build(config)
     for module in model.modules():
@@ -186,6 +188,14 @@ def test_teacher_is_frozen_folded_and_no_part_of_the_student(old_model):
     assert not logits.requires_grad
     assert student.state_dict().keys() == old_model.state_dict().keys()
     assert not any(isinstance(m, nn.BatchNorm2d) for m in student._teacher[0].modules())
+
+
+def test_frozen_statistics_do_not_move():
+    model = build(4, frozen_statistics=["backbone"]).train()
+    before = copy.deepcopy(dict(model.named_buffers()))
+    model(torch.randn(2, 3, 32, 32))
+    moved = [name for name, now in model.named_buffers() if not torch.equal(now, before[name])]
+    assert {name.split(".")[0] for name in moved} == {"decode_head"}
 
 
 def test_folding_leaves_a_convolution_with_a_second_reader_alone():

@@ -6,10 +6,21 @@ import torch
 from mmengine import Config
 from mmengine.runner import Runner
 from mmseg.apis import inference_model, init_model
-from support import PROBED, QUICK, Probe, assert_identical, compose, step_of, weights
+from support import (
+    CONFIGS,
+    PROBED,
+    QUICK,
+    Probe,
+    assert_identical,
+    compose,
+    step_of,
+    weights,
+    write_pair,
+)
 
 import mmcil
 from mmcil.errors import InputError
+from mmcil.seg.data.shapes import ShapesDataset
 
 HEAD = dict(_delete_=True, in_channels=32, channels=32, norm_cfg=dict(type="BN"))
 SHALLOW = {"model.backbone.depth": 50}
@@ -140,6 +151,53 @@ def test_stock_inference_needs_no_teacher(quick_run):
     result = inference_model(model, np.zeros((50, 70, 3), np.uint8))
     assert result.seg_logits.data.shape == (7, 50, 70)
     assert model.dataset_meta["classes"][-1] == "diamond"
+
+
+def test_a_whole_stock_config_needs_only_a_scenario_and_a_method(voc, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        f"""
+_base_ = [
+    "mmseg::fcn/fcn_r50-d8_4xb4-20k_voc12aug-512x512.py",
+    "{CONFIGS}/_base_/methods/mib.py",
+]
+scenario = dict(task="15-5")
+model = dict(
+    backbone=dict(depth=18, stem_channels=8, base_channels=8),
+    decode_head=dict(in_channels=64, channels=8),
+    auxiliary_head=dict(in_channels=32, channels=8),
+)
+"""
+    )
+    write_pair(voc / "JPEGImages/extra.jpg", voc / "SegmentationClassAug/extra.png", [0, 20])
+    (voc / "ImageSets/Segmentation/aug.txt").write_text("extra")
+    options = {
+        "data_root": str(voc),
+        "train_dataloader.num_workers": 0,
+        "val_dataloader.num_workers": 0,
+    }
+    run = mmcil.train(tmp_path / "mine.py", tmp_path / "run", options=options, smoke=True)
+    assert run["protocol"]["data"]["train_images"] == 41
+    assert "stock/mIoU" in run["steps"][1]["metrics"]
+
+
+def test_class_names_stay_text_in_saved_configs(tmp_path):
+    name = "it's \"odd\"\n'); raise SystemExit('"
+    root = ShapesDataset(split="val").data_root
+    dataset = dict(
+        _delete_=True,
+        type="BaseSegDataset",
+        img_suffix=".png",
+        data_prefix=dict(img_path="images", seg_map_path="masks"),
+        metainfo=dict(classes=["background", *"abcde", name]),
+        pipeline=[
+            dict(type=step) for step in ("LoadImageFromFile", "LoadAnnotations", "PackSegInputs")
+        ],
+    )
+    options = {"train_dataloader.dataset": dataset, "val_dataloader.dataset": dict(dataset)}
+    mmcil.train("mib/shapes", tmp_path, data_root=root, options=options, smoke=True)
+    assert (
+        Config.fromfile(tmp_path / "step_1/config.py").val_dataloader.dataset.step.names[-1] == name
+    )
 
 
 def test_stock_configs_load():

@@ -27,7 +27,6 @@ def commands(monkeypatch):
         main(command.arguments[3:])
 
     monkeypatch.setattr(executors.Command, "__call__", run)
-    monkeypatch.setattr(executors.torch.cuda, "device_count", lambda: 0)
     return seen
 
 
@@ -124,6 +123,7 @@ def test_seeds_are_averaged_with_their_spread():
         (dict(grid={"scenario.task": ["4-2", "4-3"]}), "task=4-3: scenario.task"),
         (dict(grid={"seed": range(1000), "scenario.holdout": range(1000)}), "more than 10000 runs"),
         (dict(tune={"method.losses.kd.loss_weight": ["a"]}), "--tune takes"),
+        (dict(gpus_per_run=3), "does not divide over 3 processes"),
         (dict(slurm={"partitoin": "x"}), "partitoin"),
     ],
 )

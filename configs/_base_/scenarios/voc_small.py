@@ -32,7 +32,7 @@ optim_wrapper = dict(
 )
 later_steps = dict(
     # Batches of 8 from a few classes would skew the backbone's statistics.
-    model=dict(backbone=dict(norm_eval=True)),
+    model=dict(frozen_statistics=["backbone"]),
     optim_wrapper=dict(
         optimizer=dict(type="SGD", lr=0.01, momentum=0.9, nesterov=True, weight_decay=1e-4),
         paramwise_cfg=None,

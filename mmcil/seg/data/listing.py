@@ -13,10 +13,11 @@ IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 class _Folder:
     """A folder's files by name without suffix, whatever their letter case."""
 
-    def __init__(self, path: str, suffix: str) -> None:
+    def __init__(self, path: str, suffix: str, others: tuple[str, ...] = ()) -> None:
         if not os.path.isdir(path):
             raise InputError(f"The data folder {path} does not exist. Check --data-root.")
         self.path, self.suffix = path, suffix
+        self._accepted = others if suffix in others else (suffix.lower(),)
         self.files: dict[str, list[str]] = defaultdict(list)
         for parent, folders, names in os.walk(path, followlinks=True):
             folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
@@ -27,9 +28,9 @@ class _Folder:
                     self.files[(prefix + stem).casefold()].append(prefix + name)
 
     def stem(self, name: str) -> str:
-        """Take off the suffix. A bare one such as ``.jpg`` stands for every image format."""
+        """Take off the suffix, if the name has one that this folder accepts."""
         lower = name.lower()
-        for suffix in IMAGE_SUFFIXES if self.suffix in IMAGE_SUFFIXES else (self.suffix.lower(),):
+        for suffix in self._accepted:
             if lower.endswith(suffix):
                 return name[: len(name) - len(suffix)]
         return name
@@ -45,7 +46,7 @@ class _Folder:
 
 def list_samples(dataset: Any, names_file: str, mask_folder: str) -> list[dict[str, Any]]:
     """Do the work of ``BaseSegDataset.load_data_list``, which misreads many ordinary lists."""
-    images = _Folder(dataset.data_prefix["img_path"], dataset.img_suffix)
+    images = _Folder(dataset.data_prefix["img_path"], dataset.img_suffix, IMAGE_SUFFIXES)
     masks = _Folder(mask_folder, dataset.seg_map_suffix)
     if names_file and not os.path.isdir(names_file):
         stems = [

@@ -14,6 +14,7 @@ from torch.profiler import ProfilerActivity, profile
 from mmcil.functional import mib_loss
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+ROUNDS = 6
 # Batch, classes, old classes, label size, logit size. The first two are the published shapes.
 SHAPES = [
     (2, 21, 16, (512, 512), (32, 32)),
@@ -59,7 +60,9 @@ def compare(plain_loss, batch, classes, old, size, logit_size):
         torch.autograd.grad(ce + 10 * kd, logits)
 
     works = [lambda: both_ways(plain_loss), lambda: both_ways(mib_loss)]
-    plain, ours = (min(seconds(work) for _ in range(4)) for work in works)
+    # In turns, so that a busy moment on the machine hits both alike.
+    rounds = [[seconds(work) for work in works] for _ in range(ROUNDS)]
+    plain, ours = map(min, zip(*rounds, strict=True))
     plain_mb, our_mb = map(peak_mb, works)
     print(
         f"{batch} x {size}, logits {logit_size}, {classes} classes: {plain * 1e3:.0f} ms / "

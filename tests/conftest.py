@@ -2,6 +2,7 @@ import gc
 import os
 
 os.environ["OMP_NUM_THREADS"] = "1"  # Tests run side by side, and bit-exactness needs one count.
+os.environ["GLOO_SOCKET_IFNAME"] = "lo"
 os.environ["HF_HUB_OFFLINE"] = "1"
 if not os.environ.get("MMCIL_TEST_GPU"):
     os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Many tests compare bits, which a GPU does not repeat.

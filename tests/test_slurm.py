@@ -64,9 +64,7 @@ def slurm():
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         folder.chmod(0o755)
         patch = stack.enter_context(pytest.MonkeyPatch.context())
-        environment = dict(
-            PATH=path, SLURM_CONF=str(folder / "slurm.conf"), GLOO_SOCKET_IFNAME="lo"
-        )
+        environment = dict(PATH=path, SLURM_CONF=str(folder / "slurm.conf"))
         for name, value in {**environment, "PYTHON": sys.executable}.items():
             patch.setenv(name, value)
 
@@ -90,7 +88,7 @@ def slurm():
 
 
 def two_tasks(script, *arguments):
-    sizes = dict(GPUS="2", GPUS_PER_NODE="0", CPUS_PER_TASK="1", PORT=str(free_port()))
+    sizes = dict(GPUS="2", CPUS_PER_TASK="1", PORT=str(free_port()))
     command = [ROOT / "tools" / script, "test", "mmcil", *arguments]
     return subprocess.Popen(command, env={**os.environ, **sizes})
 

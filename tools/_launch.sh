@@ -15,7 +15,7 @@ with_srun() {
     local tasks=${GPUS:-8}
     local per_node=${GPUS_PER_NODE:-$((tasks < 8 ? tasks : 8))}
     local placement=(--gres="gpu:$per_node" --ntasks-per-node="$per_node")
-    if [ "$per_node" = 0 ]; then
+    if [ "$per_node" = 0 ] || [[ $(sinfo --noheader --partition="$2" --format=%G) != *gpu* ]]; then
         placement=()
     fi
     if [ -n "${PORT:-}" ]; then

@@ -11,13 +11,14 @@ from statistics import median
 from typing import Any
 
 import torch
+from mmengine import Config
 from mmengine.hooks import Hook
 
 from mmcil.engine import stock
 from mmcil.engine.checkpoints import FINAL, publish_weights
 from mmcil.engine.config import ConfigSource, load_config
 from mmcil.engine.plan import make_plan
-from mmcil.engine.resolve import Resolver, Stage
+from mmcil.engine.resolve import Resolver, Stage, open_task
 from mmcil.engine.runners import stock_runner
 from mmcil.errors import check_count
 
@@ -67,6 +68,15 @@ def _run_briefly(stage: Stage, iterations: int) -> list[float]:
     return [end - start for start, end in zip(stopwatch.times, stopwatch.times[1:], strict=False)]
 
 
+def _use_generated_images(cfg: Config, folder: Path) -> None:
+    print(f"{cfg.data_root} does not exist, so the images are generated.")
+    settings = cfg.to_dict()
+    task = open_task(settings)
+    for loader in ("train_dataloader", "val_dataloader"):
+        cfg[loader].dataset = task.stand_in(settings[loader]["dataset"], folder / loader)
+    cfg.scenario.update(setting="overlapped", index_files=None)
+
+
 def _peak_memory_mb() -> float:
     if torch.cuda.is_available():
         return torch.cuda.max_memory_allocated() / 2**20
@@ -88,7 +98,8 @@ def benchmark(
 
     Args:
         config: A file, a shipped name or a ``Config``.
-        data_root: The data set's folder.
+        data_root: The data set's folder. If it is not given and the config's does not exist,
+            images are generated.
         batch: Images per iteration. By default the config's total batch.
         iterations: How many to time. By default 20 on a GPU and 3 on a CPU.
         options: Config values by dotted key.
@@ -101,7 +112,9 @@ def benchmark(
         key = "train_dataloader.batch_size"
         cfg.merge_from_dict({key: batch, f"later_steps.{key}": batch})
     with tempfile.TemporaryDirectory() as scratch:
-        plan = make_plan(Resolver(cfg, Path(scratch)))
+        if data_root is None and cfg.get("data_root") and not Path(cfg.data_root).exists():
+            _use_generated_images(cfg, Path(scratch))
+        plan = make_plan(Resolver(cfg, Path(scratch)), may_repeat=True)
         stages = [stage for step in plan.steps for stage in step.stages]
         timed = [stage for stage in stages if stage.kind == "train"][-1]
         # The earlier stages train nothing; they leave the teacher and the method's state.

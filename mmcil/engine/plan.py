@@ -71,7 +71,7 @@ def _training_dataset(stage: Stage) -> Settings:
     ]
 
 
-def _fit_to_images(stage: Stage, step: Step, images: int, smoke: bool) -> Settings:
+def _fit_to_images(stage: Stage, step: Step, images: int, may_repeat: bool) -> Settings:
     """Check a stage's image count, and settle what depends on it. Return its hardware facts."""
     if not images:
         raise InputError(
@@ -83,7 +83,7 @@ def _fit_to_images(stage: Stage, step: Step, images: int, smoke: bool) -> Settin
     if stage.kind == "train":
         batches, loop = stock.batch_sizes(stage.settings), stage.settings["train_cfg"]
         total = batches["effective_batch"]
-        if images < total and not smoke:
+        if images < total and not may_repeat:
             prefix = "later_steps." if step.index else ""
             raise InputError(
                 f"Step {step.index} has {images} training images, fewer than one batch of {total}. "
@@ -95,12 +95,12 @@ def _fit_to_images(stage: Stage, step: Step, images: int, smoke: bool) -> Settin
     return {"precision": speed.precision, **batches}
 
 
-def _plan_step(resolver: Resolver, step: Step) -> tuple[StepPlan, Images, Images]:
+def _plan_step(resolver: Resolver, step: Step, may_repeat: bool) -> tuple[StepPlan, Images, Images]:
     folder, stages = step_folder(resolver.work_dir, step.index), resolver.stages(step.index)
     hardware: Settings = {}
     for stage in stages:
         train, all_train = resolver.task.images(_training_dataset(stage))
-        hardware.update(_fit_to_images(stage, step, train.count, resolver.smoke))
+        hardware.update(_fit_to_images(stage, step, train.count, may_repeat))
     evaluation = resolver.evaluation(step.index, folder / FINAL, folder / "evaluation")
     val, all_val = resolver.task.images(evaluation["test_dataloader"]["dataset"])
     if not val.count:
@@ -131,9 +131,9 @@ def scoring_protocol(resolver: Resolver, evaluation: Settings) -> Settings:
     }
 
 
-def make_plan(resolver: Resolver) -> Plan:
-    """Resolve every step, and check its data."""
-    planned = [_plan_step(resolver, step) for step in resolver.steps]
+def make_plan(resolver: Resolver, may_repeat: bool = False) -> Plan:
+    """Resolve every step, and check its data. ``may_repeat`` lets few images fill a batch."""
+    planned = [_plan_step(resolver, step, may_repeat or resolver.smoke) for step in resolver.steps]
     last, train, val = planned[-1]
     scenario = resolver.scenario
     data = {"train_images": train.count, "train_names": train.names}

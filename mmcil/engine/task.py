@@ -65,6 +65,10 @@ class Task(ABC):
         """Check a specialised dataset's files, and summarise the selected images and all."""
 
     @abstractmethod
+    def stand_in(self, dataset: Settings, folder: Path) -> Settings:
+        """Generate a few images with a stock dataset's classes, and return their config."""
+
+    @abstractmethod
     def check_model(self, model: Any, norm_batch: int) -> None:
         """Refuse a built model that cannot train when normalisation sees ``norm_batch`` images."""
 

@@ -17,6 +17,7 @@ from mmcil.errors import InputError
 from mmcil.files import digest
 from mmcil.scenario import ClassList
 from mmcil.seg.data.catalog import Catalog
+from mmcil.seg.data.stand_in import write_stand_in
 from mmcil.seg.data.step_dataset import StepDataset
 from mmcil.seg.model_config import specialise_model, transition_hook
 
@@ -100,6 +101,9 @@ class SegmentationTask(Task):
             everything = range(len(catalog.names))
             self._summaries[key] = _summary(catalog, chosen), _summary(catalog, everything)
         return self._summaries[key]
+
+    def stand_in(self, dataset: Settings, folder: Path) -> Settings:
+        return write_stand_in(leaf_datasets(dataset)[0], folder)
 
     def check_model(self, model: Any, norm_batch: int) -> None:
         for module in model.train().modules():

@@ -2,8 +2,9 @@ import json
 
 import pytest
 from PIL import Image
-from support import QUICK, ROOT, as_arguments, compose, results, run_python
+from support import QUICK, ROOT, as_arguments, compose, on_tiny_model, results, run_python
 
+import mmcil
 from mmcil.cli import main
 from mmcil.cli.options import parse_value
 
@@ -64,6 +65,12 @@ def test_the_benchmark_ends_with_one_json_line(method, tmp_path, capsys):
     assert described.startswith("Step 1: 7 classes, batch 2")
     assert list(json.loads(last)) == ["seconds_per_iteration", "peak_memory_mb"]
     assert min(json.loads(last).values()) > 0
+
+
+def test_the_benchmark_needs_no_data(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert mmcil.benchmark(on_tiny_model("mib/ade_100-50"), batch=40)["seconds_per_iteration"] > 0
+    assert "images are generated.\nStep 1: 151 classes, batch 40" in capsys.readouterr().out
 
 
 def test_in_the_demo_mib_remembers_and_fine_tuning_forgets(tmp_path):

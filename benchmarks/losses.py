@@ -4,12 +4,13 @@ python benchmarks/losses.py [--plain FILE]
 """
 
 import argparse
+import ctypes
+import re
 import runpy
 import time
 from pathlib import Path
 
 import torch
-from torch.profiler import ProfilerActivity, profile
 
 from mmcil.functional import mib_loss
 
@@ -37,20 +38,27 @@ def seconds(work):
 
 
 def peak_mb(work):
-    """Return the most memory that torch holds at once during ``work``, beyond its inputs."""
+    """Return the most memory that is held at once during ``work``, beyond its inputs."""
     if DEVICE == "cuda":
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
         work()
         return (torch.cuda.max_memory_allocated() - before) / 2**20
-    with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as recorded:
-        work()
-    events = [e for e in recorded.profiler.kineto_results.events() if e.name() == "[memory]"]
-    changes = [event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())]
-    return torch.tensor(changes).cumsum(0).max().item() / 2**20
+    # Have glibc return freed memory at once, so that the resident peak is what the work holds.
+    libc, mmap_threshold = ctypes.CDLL(None), -3
+    libc.mallopt(mmap_threshold, 1 << 14)
+    libc.malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = resident_peak_mb()
+    work()
+    return resident_peak_mb() - before
 
 
-def compare(plain_loss, batch, classes, old, size, logit_size):
+def resident_peak_mb():
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def both_forms(plain_loss, batch, classes, old, size, logit_size):
     logits = (3 * torch.randn(batch, classes, *logit_size, device=DEVICE)).requires_grad_()
     teacher = 3 * torch.randn(batch, old, *logit_size, device=DEVICE)
     target = torch.randint(classes, (batch, *size), device=DEVICE)
@@ -59,16 +67,13 @@ def compare(plain_loss, batch, classes, old, size, logit_size):
         ce, kd = loss(logits, teacher, target)
         torch.autograd.grad(ce + 10 * kd, logits)
 
-    works = [lambda: both_ways(plain_loss), lambda: both_ways(mib_loss)]
+    return [lambda: both_ways(plain_loss), lambda: both_ways(mib_loss)]
+
+
+def fastest(works):
     # In turns, so that a busy moment on the machine hits both alike.
     rounds = [[seconds(work) for work in works] for _ in range(ROUNDS)]
-    plain, ours = map(min, zip(*rounds, strict=True))
-    plain_mb, our_mb = map(peak_mb, works)
-    print(
-        f"{batch} x {size}, logits {logit_size}, {classes} classes: {plain * 1e3:.0f} ms / "
-        f"{ours * 1e3:.0f} ms = {plain / ours:.1f}x, {plain_mb:.0f} MB / {our_mb:.1f} MB",
-        flush=True,
-    )
+    return [min(times) for times in zip(*rounds, strict=True)]
 
 
 if __name__ == "__main__":
@@ -76,5 +81,12 @@ if __name__ == "__main__":
     parser.add_argument("--plain", type=Path, required=True, help="a file that defines mib_loss")
     plain_loss = runpy.run_path(str(parser.parse_args().plain))["mib_loss"]
     torch.manual_seed(0)
-    for shape in SHAPES:
-        compare(plain_loss, *shape)
+    cases = [both_forms(plain_loss, *shape) for shape in SHAPES]
+    # All times first, since measuring memory changes the allocator.
+    times = [fastest(works) for works in cases]
+    for shape, works, (plain, ours) in zip(SHAPES, cases, times, strict=True):
+        plain_mb, our_mb = map(peak_mb, works)
+        print(
+            f"{shape}: {plain * 1e3:.0f} ms / {ours * 1e3:.0f} ms = {plain / ours:.1f}x, "
+            f"{plain_mb:.0f} MB / {our_mb:.1f} MB"
+        )

@@ -1,7 +1,7 @@
 """The strip-wise driver that runs every pixel loss."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -10,7 +10,8 @@ from torch.autograd.function import once_differentiable
 
 from mmcil.functional.scratch import Scratch
 from mmcil.functional.strip import LN2, Strip, Term
-from mmcil.functional.upsampling import Resize, fold, rows_first, tiles, upsample
+from mmcil.functional.threads import map_on_cores
+from mmcil.functional.upsampling import Resize, Tile, fold, rows_first, tiles, upsample
 from mmcil.labels import IGNORED
 
 # Below this, powers of two and their sums neither overflow nor vanish in float32.
@@ -33,8 +34,8 @@ def run_strip(
     width = len(columns)
     strip = Strip(
         upsample(student, rows, columns, scratch, "student"),
-        None if teacher is None else upsample(teacher, rows, columns, scratch, "teacher"),
-        target.reshape(-1, 1, width),
+        None if teacher is None else partial(upsample, teacher, rows, columns, scratch),
+        target.to(student.dtype, memory_format=torch.contiguous_format).reshape(-1, 1, width),
         None if pixel_weight is None else pixel_weight.reshape(-1, 1, width),
         ignore_index,
         bounded,
@@ -119,25 +120,29 @@ def pixel_sums(
     # Looking at the values is free on a CPU, but would stall a GPU.
     bounded = logits.device.type == "cpu" and all(maps.abs().max() < SAFE_BITS for maps in both)
     run = _compiled_run_strip() if (logits.is_cuda if compiled is None else compiled) else run_strip
-    scratch = Scratch(enabled=logits.is_cpu and run is run_strip)
+    eager_cpu = logits.is_cpu and run is run_strip
+    scratch = Scratch(enabled=eager_cpu)
+
+    def work(tile: Tile) -> tuple[Tile, Tensor, Tensor]:
+        return tile, *run(
+            terms,
+            tile.source(student),
+            None if teacher is None else tile.source(teacher),
+            tile.output(target),
+            None if pixel_weight is None else tile.output(pixel_weight).to(student.dtype),
+            tile.rows.weights,
+            tile.columns.weights,
+            ignore_index,
+            bounded,
+            scratch,
+        )
 
     strip_sums = []
     gradients = student.new_zeros((len(terms), *student.shape))
     size = Resize(target.shape[1]), Resize(target.shape[2])
+    strips = tiles(student, *size, align_corners, sum(maps.shape[2] for maps in both))
     with torch.autocast("cuda" if logits.is_cuda else "cpu", enabled=False):
-        for tile in tiles(student, *size, align_corners, sum(maps.shape[2] for maps in both)):
-            sums, folded = run(
-                terms,
-                tile.source(student),
-                None if teacher is None else tile.source(teacher),
-                tile.output(target),
-                None if pixel_weight is None else tile.output(pixel_weight).to(student.dtype),
-                tile.rows.weights,
-                tile.columns.weights,
-                ignore_index,
-                bounded,
-                scratch,
-            )
+        for tile, sums, folded in (map_on_cores if eager_cpu else map)(work, strips):
             strip_sums.append(sums)
             gradients[:, tile.rows.source, tile.images, :, tile.columns.source].add_(folded)
     return _KnownGradients.apply(logits, torch.stack(strip_sums).sum(0), gradients)

@@ -43,7 +43,7 @@ class Strip:
     def __init__(
         self,
         bits: Tensor,
-        teacher_bits: Tensor | None,
+        teacher_bits: Callable[[str], Tensor] | None,
         target: Tensor,
         pixel_weight: Tensor | None,
         ignore_index: int,
@@ -53,11 +53,10 @@ class Strip:
         self.bits = bits
         self.pixel_weight = pixel_weight
         # Masks stay in floating point, where a CPU compares and multiplies far faster.
-        values = target.to(bits.dtype)
-        self.known = self.labelled = values.clone().ne_(ignore_index)
+        self.known = self.labelled = target.clone().ne_(ignore_index)
         if bits.shape[1] <= MAX_CLASSES:
-            self.labelled = values.clone().ne_(UNLABELLED).mul_(self.known)
-        self._label_values = values * self.labelled
+            self.labelled = target.clone().ne_(UNLABELLED).mul_(self.known)
+        self._label_values = target * self.labelled
         self.labels = self._label_values.long()
         self._scratch = scratch
         self._teacher_bits = teacher_bits
@@ -65,10 +64,11 @@ class Strip:
         self._exponentials: Tensor | None = None
         self._masses: dict[Channels, Mass] = {}
 
-    def _teacher(self) -> Tensor:
+    def _teacher(self, buffer: str) -> Tensor:
+        """Upsample the teacher afresh, so that the caller may work on it in place."""
         if self._teacher_bits is None:
             raise ValueError("This loss needs teacher logits, and none were given.")
-        return self._teacher_bits
+        return self._teacher_bits(buffer)
 
     def buffer(self, name: str, like: Tensor) -> Tensor | None:
         """Return reusable memory for the ``out=`` of a result with the shape of ``like``."""
@@ -78,19 +78,32 @@ class Strip:
         """Return ``(N, 1, W)``, 1.0 where the label is ``first`` or a later class."""
         return self._label_values.clone().ge_(first)
 
+    def label_positions(self) -> Tensor:
+        """Index each pixel's label in the flattened logits, where look-ups are fastest."""
+        rows, classes, width = self.bits.shape
+
+        def first_channel() -> Tensor:
+            starts = torch.arange(
+                0, rows * classes * width, classes * width, device=self.bits.device
+            )
+            return starts.view(-1, 1, 1) + torch.arange(width, device=self.bits.device)
+
+        first = self._scratch.constant((rows, width), first_channel)
+        return torch.add(first, self.labels, alpha=width).view(-1)
+
     def logits(self) -> Tensor:
         """Return the student's ``(N, C, W)`` logits."""
         return torch.mul(self.bits, LN2, out=self.buffer("logits", self.bits))
 
     def teacher_logits(self) -> Tensor:
         """Return the teacher's ``(N, K, W)`` logits, for the first ``K`` classes."""
-        return self._teacher() * LN2
+        return self._teacher("teacher logits").mul_(LN2)
 
     def teacher_probabilities(self) -> Tensor:
         """Return the teacher's ``(N, K, W)`` softmax."""
         if not self._bounded:
             return self.teacher_logits().softmax(1)
-        exponentials = torch.exp2(self._teacher(), out=self.buffer("softmax", self._teacher()))
+        exponentials = self._teacher("teacher softmax").exp2_()
         return exponentials.mul_(exponentials.sum(1, keepdim=True).reciprocal_())
 
     def mass(self, channels: Channels) -> Mass:
@@ -107,9 +120,8 @@ class Strip:
                 peaks = [self.bits[:, part].amax(1, keepdim=True) for part in ranges]
                 peak = torch.stack(peaks).amax(0)
                 parts = [(self.bits[:, part] - peak).exp2_() for part in ranges]
-            total = parts[0].sum(1, keepdim=True)
-            for part in parts[1:]:
-                total += part.sum(1, keepdim=True)
+            sums = [part if part.shape[1] == 1 else part.sum(1, keepdim=True) for part in parts]
+            total = sum(sums[1:], sums[0])
             log = total.log2() if peak is None else total.log2() + peak
             self._masses[channels] = Mass(parts, total, log)
         return self._masses[channels]
@@ -148,13 +160,11 @@ def softmax_loss(
     scale = total_weight / everything.total
     gradient = torch.mul(everything.parts[0], scale, out=strip.buffer("gradient", strip.bits))
     if label_weight is not None:
-        # Flat indices, since gather and scatter are slow along a short middle dimension.
-        rows, classes, width = gradient.shape
-        positions = torch.arange(width, device=gradient.device).add(strip.labels, alpha=width)
-        positions += classes * width * torch.arange(rows, device=gradient.device).view(-1, 1, 1)
-        picked = strip.bits.view(-1).index_select(0, positions.view(-1))
-        loss.addcmul_(picked.view(loss.shape), label_weight, value=-1)
-        gradient.view(-1).scatter_add_(0, positions.view(-1), -label_weight.reshape(-1))
+        positions = strip.label_positions()
+        loss.addcmul_(
+            strip.bits.view(-1).index_select(0, positions).view_as(loss), label_weight, value=-1
+        )
+        gradient.view(-1).scatter_add_(0, positions, -label_weight.reshape(-1))
     for channels, weight in sets:
         mass = strip.mass(channels)
         loss -= mass.log * weight

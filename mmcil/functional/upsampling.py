@@ -16,10 +16,10 @@ from torch import Tensor
 from mmcil.functional.scratch import Scratch
 
 # On a CPU a strip must stay in cache; on a GPU it must be large enough to hide kernel launches.
-CPU_STRIP_VALUES = 3 << 19
+CPU_STRIP_VALUES = 1 << 20
 GPU_STRIP_VALUES = 1 << 26
 # The products are dense, so their cost per pixel grows with a strip's height and width.
-CPU_STRIP_ROWS = 32
+CPU_STRIP_ROWS = 48
 CPU_STRIP_SOURCES = 64
 MAX_STRIP_SIDE = 512
 
@@ -100,8 +100,9 @@ def _spans(
     weights = F.interpolate(weights, resize.length, mode="linear", align_corners=align_corners)
     spans = []
     # Cuts at source pixels' centres let each span read one source pixel less.
-    offset = resize.length // source // 2 if longest < resize.length else 0
-    cuts = [0, *range(longest + offset, resize.length, longest), resize.length]
+    offset = resize.length // source // 2 % longest
+    inner = range(longest - offset, resize.length, longest) if longest < resize.length else ()
+    cuts = [0, *inner, resize.length]
     for start, stop in pairwise(cuts):
         block = weights[0, :, start:stop].T
         used = block.any(0).nonzero()[:, 0].tolist()

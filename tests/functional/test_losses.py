@@ -22,6 +22,13 @@ TERMS = [
 ]
 
 
+@pytest.fixture
+def two_threads():
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(1)
+
+
 def term(name, old):
     found = getattr(functional, name)
     return partial(found, old_classes=old) if name == "unbiased_cross_entropy" else found
@@ -83,7 +90,19 @@ def test_terms_in_one_pass_do_not_disturb_each_other():
         reference.assert_same_loss(joint, pixel_sums([alone], logits, target, teacher)[0], logits)
 
 
-def test_any_pixel_loss_can_be_differentiated_in_strips():
+def test_the_number_of_threads_changes_no_bit(monkeypatch):
+    monkeypatch.setattr(upsampling, "CPU_STRIP_VALUES", 3000)
+    logits, teacher, target = example()
+    outcomes = []
+    for threads in (3, 1):
+        torch.set_num_threads(threads)
+        sums = pixel_sums([term(name, 4) for name in TERMS], logits, target, teacher)
+        outcomes.append((sums, torch.autograd.grad(sums.sum(), logits)))
+        assert torch.get_num_threads() == threads
+    torch.testing.assert_close(*outcomes, rtol=0, atol=0)
+
+
+def test_any_pixel_loss_can_be_differentiated_in_strips(two_threads):
     logits, _, target = example()
 
     def entropy(z):

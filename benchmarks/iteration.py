@@ -12,7 +12,7 @@ import sys
 CASES = [("mib/voc_15-5", 21, 16), ("mib/ade_100-50", 151, 101)]
 PLAIN = """
 import json, resource, runpy, sys, torch
-seconds = runpy.run_path(sys.argv[1])["time_step"](*map(int, sys.argv[2:]))
+seconds = runpy.run_path(sys.argv[1])["time_step"](*map(json.loads, sys.argv[2:]))
 on_cpu = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 peak = torch.cuda.max_memory_allocated() if torch.cuda.is_available() else on_cpu
 print(json.dumps({"seconds_per_iteration": seconds, "peak_memory_mb": peak / 2**20}))
@@ -31,7 +31,9 @@ if __name__ == "__main__":
     parser.add_argument("--bf16", action="store_true", help="run the plain recipe in bf16")
     given, for_mmcil = parser.parse_known_args()
     for config, *sizes in CASES:
-        plain, plain_mb = measure("-c", PLAIN, given.plain, *sizes, given.batch, int(given.bf16))
+        plain, plain_mb = measure(
+            "-c", PLAIN, given.plain, *sizes, given.batch, json.dumps(given.bf16)
+        )
         ours, our_mb = measure(
             "-m", "mmcil", "benchmark", config, "--batch", given.batch, *for_mmcil
         )

@@ -4,7 +4,6 @@ import argparse
 import os
 import signal
 import sys
-import warnings
 from collections.abc import Sequence
 
 from mmcil import __version__
@@ -19,14 +18,6 @@ COMMANDS = {
     "benchmark": benchmark,
 }
 
-# Notices about OpenMMLab's own use of its dependencies, on which a user cannot act.
-UPSTREAM_NOTICES = (
-    ".*pkg_resources",
-    ".*build_loss",
-    r".*torch\.jit\.",
-    ".*For binary segmentation",
-)
-
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
@@ -40,8 +31,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
             commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         )
     options = vars(parser.parse_args(arguments))
-    for notice in UPSTREAM_NOTICES:
-        warnings.filterwarnings("ignore", notice)
     # As under `python -m`, so that custom_imports finds modules in the current folder.
     sys.path.append(os.getcwd())
     try:

@@ -3,6 +3,8 @@
 It registers no model, loss or hook.
 """
 
+import warnings
+
 from mmcil.compat.checkpoints import read_checkpoint, register_loaders
 from mmcil.compat.mmcv_ops import supply_missing_ops
 
@@ -10,3 +12,5 @@ __all__ = ["read_checkpoint"]
 
 supply_missing_ops()
 register_loaders()
+# Notices about OpenMMLab's use of its own dependencies, on which a user cannot act.
+warnings.filterwarnings("ignore", r"pkg_resources is deprecated|``build_loss``|`torch\.jit\.")

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -22,7 +23,7 @@ SlurmctldHost=localhost(127.0.0.1)
 SlurmctldPort={controller_port}
 SlurmdPort={node_port}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
-AuthInfo=socket={folder}/munge.socket
+AuthInfo=socket={folder}/munge.socket,cred_expire=10
 SlurmUser=root
 StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/spool
@@ -118,6 +119,23 @@ def test_a_sweep_submits_its_base_step_first(slurm, quick_run, tmp_path, monkeyp
     )
     assert len(list(tmp_path.glob("**/slurm/*_submission.sh"))) == 2
     assert_identical(weights(tmp_path / "mib_shapes"), weights(quick_run))
+
+
+@pytest.mark.slow
+def test_a_sweeps_job_saves_and_is_requeued_on_the_warning_signal(slurm, tmp_path, monkeypatch):
+    monkeypatch.setattr(executors, "POLL_SECONDS", 0.5)
+    options = {**QUICK, "train_cfg.max_epochs": 25, "later_steps.train_cfg.max_epochs": 1}
+    submit = dict(options=options, slurm={"partition": "test"}, gpus_per_run=0)
+    with ThreadPoolExecutor(1) as background:
+        sweep = background.submit(mmcil.run_sweep, ["mib/shapes"], tmp_path / "sweep", **submit)
+        wait_until(lambda: any(tmp_path.glob("**/epoch_*.pth")), "training", 120)
+        job = output("squeue", "-h", "-o", "%i")
+        output("scancel", "--signal=USR2", job)
+        wait_until(lambda: output("squeue", "-h", "-o", "%t") == "PD", "the requeue")
+        assert any(tmp_path.glob("**/interrupted.pth"))
+        sweep.result(timeout=400)
+    mmcil.train("mib/shapes", tmp_path / "calm", options=options)
+    assert_identical(weights(tmp_path / "sweep/mib_shapes"), weights(tmp_path / "calm"))
 
 
 @pytest.mark.slow

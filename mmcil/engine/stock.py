@@ -180,7 +180,7 @@ def set_optimizer(settings: Settings, speed: Speed) -> None:
         )
     wrapper.update(type="StepOptimWrapper", loss_scaling=speed.precision == "fp16")
     optimizer = wrapper.get("optimizer") or {}
-    fusable = optimizer.get("type") in ("SGD", "Adam", "AdamW") and torch.__version__ >= "2.4"
+    fusable = optimizer.get("type") in ("SGD", "Adam", "AdamW")
     if speed.fused_optimizer and fusable and "foreach" not in optimizer:
         optimizer.setdefault("fused", True)
 

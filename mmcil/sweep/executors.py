@@ -12,7 +12,7 @@ from typing import Any, Protocol
 import submitit
 import torch
 
-from mmcil.errors import InputError, blame
+from mmcil.errors import InputError, blame, check_keys
 from mmcil.sweep.jobs import LOG, Job
 
 SLURM_DEFAULTS = {"time": 24 * 60, "signal_delay_s": 120}
@@ -107,6 +107,8 @@ class SlurmExecutor:
     """Submits each job as one task on one node. It is requeued when its time runs out."""
 
     def __init__(self, gpus_per_run: int, jobs: int | None, parameters: Mapping[str, Any]) -> None:
+        # submitit checks the keys only after it has found srun, which hides a typing error.
+        check_keys(parameters, sorted(submitit.SlurmExecutor._valid_parameters()), "--slurm")
         self.processes = max(gpus_per_run, 1)
         self.slots = jobs or MOST_SLURM_JOBS
         gpus = {"gres": f"gpu:{gpus_per_run}"} if gpus_per_run else {}

@@ -128,6 +128,7 @@ def complete_part(part: Part, registry: Registry, key: str, step: Step, **known:
         "classes": len(step.outputs),
         "seen_classes": len(step.outputs) - len(step.new),
         "first_supervised": len(step.outputs) - len(step.supervised),
+        "labelled": step.channels(step.supervised),
         "has_background": step.background is not None,
         **known,
     }

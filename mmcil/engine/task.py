@@ -65,7 +65,8 @@ class StageContext:
         }
         paths = {name: path and str(path) for name, path in files.items()}
         key = f"{method_key(self.step.index)}.{key}"
-        return complete_part(part, registry, key, self.step, **paths)
+        setting = self.selection.setting
+        return complete_part(part, registry, key, self.step, setting=setting, **paths)
 
 
 class Task(ABC):

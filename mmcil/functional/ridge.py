@@ -1,4 +1,4 @@
-"""The running sums, and the classifier that follows from them."""
+"""Ridge regression from running sums, for the closed-form head and the labeller."""
 
 from dataclasses import dataclass
 

@@ -3,6 +3,7 @@
 from mmcil.projects.closed_form.backbone import FeatureCacheHook, FrozenFeatures
 from mmcil.projects.closed_form.head import RidgeHead
 from mmcil.projects.closed_form.hook import RidgeHook
-from mmcil.projects.closed_form.sums import Sums
+
+from mmcil.functional.ridge import Sums
 
 __all__ = ["FeatureCacheHook", "FrozenFeatures", "RidgeHead", "RidgeHook", "Sums"]

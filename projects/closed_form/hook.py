@@ -1,23 +1,30 @@
 """Gathers the sums in one pass over a step's images, and sets the classifier."""
 
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from mmcil.projects.closed_form.sums import Sums
-from mmengine.dist import all_reduce
+from mmengine.dist import all_gather_object, all_reduce
 from mmseg.registry import HOOKS
+from torch import Tensor
 
 from mmcil.compat import read_checkpoint
 from mmcil.engine import CARRIED, unwrapped
 from mmcil.errors import InputError
+from mmcil.functional import resized
+from mmcil.functional.ridge import Sums
+from mmcil.labels import UNLABELLED
 from mmcil.seg import PassHook
 
 NAME = "closed_form"
 GRAM = -1
 """Stands for the Gram matrix among the channels that an image has added to."""
+DOUBT = 1.5
+"""Background's score counts this much more when old classes are labelled, since a wrong label
+stays in the sums for good."""
 
 
 def _content_hash(path: str) -> int:
@@ -31,6 +38,11 @@ class RidgeHook(PassHook):
     Args:
         previous_checkpoint: The previous step's weights and sums.
         has_background: Whether channel 0 is background.
+        old_classes: Channels of the previous head.
+        labelled: The channels that this step's images are labelled for.
+        setting: The scenario's.
+        label_old: Whether the previous head labels the other old classes in images that it has
+            not seen. By default it does, but for the overlapped setting, where they show none.
         ridge, balance, background_scale: Arguments of :meth:`Sums.solve`.
     """
 
@@ -41,6 +53,10 @@ class RidgeHook(PassHook):
         self,
         previous_checkpoint: str | None = None,
         has_background: bool = True,
+        old_classes: int = 0,
+        labelled: Sequence[int] = (),
+        setting: str = "overlapped",
+        label_old: bool | None = None,
         ridge: float = 0.003,
         balance: float = 0.5,
         background_scale: float = 0.5,
@@ -48,6 +64,9 @@ class RidgeHook(PassHook):
         if not ridge > 0:
             raise InputError(f"ridge is {ridge}, and the Gram matrix may be singular. Give 0.003.")
         self.previous_checkpoint, self.has_background = previous_checkpoint, has_background
+        label_old = setting != "overlapped" if label_old is None else label_old
+        self.old_classes = old_classes
+        self.guessed = {*range(has_background, old_classes)} - {*labelled} if label_old else set()
         self.settings = ridge, balance, background_scale if has_background else None
 
     def _inherit(self, path: str) -> Sums:
@@ -70,6 +89,7 @@ class RidgeHook(PassHook):
         head, keys = unwrapped(runner.model).decode_head, ("name", "channels", "layers", "mirror")
         self.backbone = {key: runner.cfg.model.backbone.get(key) for key in keys}
         self.added = set()
+        self._guesses: set[tuple[int, ...]] = set()
         self.inherited = (
             self._inherit(self.previous_checkpoint) if self.previous_checkpoint else None
         )
@@ -79,13 +99,27 @@ class RidgeHook(PassHook):
         for index in range(len(dataset)):
             image = _content_hash(dataset.get_data_info(index)["img_path"])
             channels = [c for c in dataset.channels_shown(index) if c or not self.has_background]
-            planned.append([c for c in (GRAM, *channels) if (image, c) not in self.added])
-            self.added.update((image, channel) for channel in planned[-1])
+            fresh = [c for c in (GRAM, *channels) if (image, c) not in self.added]
+            self.added.update((image, channel) for channel in fresh)
+            planned.append((image, fresh))
         self._planned = (planned[index] for index in runner.test_dataloader.sampler)
 
+    def _with_old_classes(self, labels: Tensor, logits: Tensor) -> Tensor:
+        """Fill in the previous head's classes. The classifier still holds that head's rows."""
+        scores = resized(logits[:, : self.old_classes].float(), labels.shape[1:])[0].clone()
+        scores[0] *= DOUBT if self.has_background else 1
+        guess = scores.argmax(0, keepdim=True)
+        free = labels == (0 if self.has_background else UNLABELLED)
+        return guess.where(free & torch.isin(guess, guess.new_tensor([*self.guessed])), labels)
+
     def visit(self, model: Any, sample: Any) -> None:
-        planned, features = next(self._planned), sample.outputs.head_features[0]
+        (image, planned), features = next(self._planned), sample.outputs.head_features[0]
         labels, grid = sample.gt_sem_seg.data, features.shape[1:]
+        if self.guessed and GRAM in planned:
+            labels = self._with_old_classes(labels, sample.outputs.logits)
+            found = self.guessed.intersection(labels.unique().tolist())
+            planned = [*planned, *found]
+            self._guesses.update((image, channel) for channel in found)
         shares = {
             channel: F.adaptive_avg_pool2d((labels == channel).float(), grid).flatten()
             for channel in planned
@@ -95,6 +129,7 @@ class RidgeHook(PassHook):
 
     def finish(self, model: Any) -> None:
         sums, classifier = self.sums, model.decode_head.conv_seg
+        self.added.update(*all_gather_object(self._guesses))
         all_reduce(sums.gram)
         all_reduce(sums.classes)
         if self.inherited is not None:

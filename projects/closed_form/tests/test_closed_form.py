@@ -7,7 +7,6 @@ from folders import put
 from hypothesis import given
 from hypothesis import strategies as st
 from mmcil.projects.closed_form import Sums
-from mmcil.projects.closed_form.head import edge_aware
 from PIL import Image
 from support import results, weights
 
@@ -15,6 +14,7 @@ import mmcil
 from mmcil.compat import old_torch
 from mmcil.data.shapes import SHAPES, shapes_folder
 from mmcil.errors import InputError
+from mmcil.functional.smoothing import edge_aware
 
 pytest.importorskip("timm")
 FEW = {
@@ -80,6 +80,16 @@ def test_any_order_equals_joint_training(joint, tmp_path):
     assert run["steps"][-1]["metrics"]["all"] > 60
 
 
+def test_old_classes_in_later_images_are_not_learned_as_background(tmp_path):
+    options = {**FEW, "train_dataloader.dataset.indices": 60, "scenario.setting": "disjoint"}
+    plain = {**options, "method.hooks.ridge.label_old": False}
+    runs = [
+        mmcil.train("closed_form/shapes", tmp_path / name, options=own)["steps"][-1]["metrics"]
+        for name, own in (("default", options), ("plain", plain))
+    ]
+    assert runs[0]["old"] > runs[1]["old"] + 10 and runs[0]["new"] > runs[1]["new"] - 5
+
+
 def test_a_changed_backbone_or_lost_sums_are_named(tmp_path):
     with pytest.raises(InputError, match=r"are of the backbone .* Restore model.backbone"):
         options = {**FEW, "later_steps.model.backbone.mirror": False}
@@ -103,7 +113,9 @@ def test_an_export_is_extended_from_a_folder_of_renamed_images(joint, tmp_path):
             shutil.copy(
                 f"{source}/images/train_{number:04}.png", tmp_path / f"new/{split}/{number}.png"
             )
-    files, options = (export / "config.py", export / "model.pth"), {"speed.precision": "fp32"}
+    files = export / "config.py", export / "model.pth"
+    # These images are overlapped, so those that are new to the head show no old class.
+    options = {"speed.precision": "fp32", "method.hooks.ridge.label_old": False}
     summary = mmcil.extend(*files, tmp_path / "new", tmp_path / "run", options=options)
     assert summary["method"] == "closed_form"
     torch.testing.assert_close(classifier(tmp_path / "run"), classifier(joint), rtol=0, atol=1e-4)

@@ -17,6 +17,14 @@ class TrainingError(MMCILError, RuntimeError):
     """Training cannot go on."""
 
 
+class Diverged(TrainingError):
+    """A loss is no longer a finite number."""
+
+
+class Rejected(MMCILError):
+    """``extend`` trained a model that is not fit to export. The command's exit status is 3."""
+
+
 class Interrupted(BaseException):
     """A signal stopped the run. Like ``KeyboardInterrupt``, it passes ``except Exception``."""
 

@@ -20,8 +20,9 @@ from mmcil.cli import (
     test,
     train,
 )
-from mmcil.errors import Interrupted, MMCILError
+from mmcil.errors import Interrupted, MMCILError, Rejected
 
+REJECTED = 3
 COMMANDS = {
     "train": train,
     "test": test,
@@ -56,6 +57,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Interrupted as stop:
         print(stop, file=sys.stderr)
         return 128 + signal.SIGTERM
+    except Rejected as rejection:
+        if os.environ.get("RANK", "0") == "0":
+            print(rejection, file=sys.stderr)
+        return REJECTED
     except (MMCILError, OSError) as error:
         if os.environ.get("MMCIL_TRACEBACK"):
             raise

@@ -11,8 +11,6 @@ from PIL import Image
 from pycocotools import mask as rle
 
 from mmcil.data.pictures import overlay
-from mmcil.data.user_folder import Contents
-from mmcil.data.user_folder.contents import Sample
 from mmcil.deploy.trained import MOST_PIXELS, TRAINING_KEYS, Trained
 from mmcil.det.heads import SUPPORTED
 from mmcil.det.teacher import Teacher
@@ -20,10 +18,8 @@ from mmcil.engine.task import Settings
 from mmcil.errors import InputError
 from mmcil.files import write_json
 from mmcil.labels import IGNORED
-from mmcil.scenario import ClassList
 
 ANNOTATIONS = "annotations.json"
-CONFIDENT = 0.5
 
 
 class Detections(NamedTuple):
@@ -122,33 +118,5 @@ class Detector(Trained):
     def finish(self, saved: dict[str, Any], folder: Path) -> None:
         _write_coco(saved, self.classes, folder)
 
-    def write_completed(
-        self, contents: Contents, samples: Sequence[Sample], classes: Sequence[str], folder: Path
-    ) -> None:
-        network, load = self.fast_network(), self.loader()
-        ids, images = ClassList(dict(enumerate(classes))), {}
-        labelled = {ids.get(contents.names[c]) for c in contents.image_counts(contents.samples)}
-        for sample in samples:
-            found = self.run(network, load(sample["img_path"]), CONFIDENT)
-            own = [
-                _annotation(
-                    x["bbox"],
-                    ids.find(contents.names[x["bbox_label"]], str(contents.root)),
-                    iscrowd=x["ignore_flag"],
-                    segmentation=x.get("mask"),
-                )
-                for x in sample["instances"]
-            ]
-            # What the old model takes a new object for is a mistake that should end.
-            boxes = [[x["bbox"] for x in objects] for objects in (found.objects, own)]
-            overlaps = rle.iou(*boxes, [0] * len(own)) if all(boxes) else [[0]] * len(boxes[0])
-            kept = [
-                x
-                for x, row in zip(found.objects, overlaps, strict=True)
-                if x["category_id"] - 1 not in labelled and max(row) < 0.5 and x["area"]
-            ]
-            images[sample["img_path"]] = found._replace(objects=own + kept)
-        _write_coco(images, classes, folder)
-
-    def completed_dataset(self) -> Settings:
+    def stock_dataset(self) -> Settings:
         return dict(type="CocoDataset", ann_file=ANNOTATIONS, data_prefix=dict(img=""))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mmcil.compat import read_checkpoint
 from mmcil.deploy.loading import open_folder
-from mmcil.deploy.trained import WEIGHTS_FILE
+from mmcil.deploy.trained import SMOKE_NOTE, WEIGHTS_FILE
 from mmcil.engine.runners import CONFIG_FILE
 from mmcil.errors import InputError
 
@@ -45,6 +45,8 @@ def export(
     print(
         f"Exported {len(trained.classes)} classes: {folder / CONFIG_FILE}, {folder / WEIGHTS_FILE}"
     )
+    if trained.smoke:
+        print(SMOKE_NOTE)
     if parts := trained.own_parts():
         print(f"Stock lacks {', '.join(parts)}, so the config imports mmcil: see custom_imports.")
     return folder

@@ -1,39 +1,105 @@
 """Adds a folder's classes to a trained stock model."""
 
-import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from mmcil.data.user_folder import read_folder
-from mmcil.deploy.export import check_replaceable, export
-from mmcil.deploy.extension import GIVEN, HELD_OUT, Extension
+from mmcil.deploy.export import ONNX_FILE, check_replaceable, export
+from mmcil.deploy.extending.extension import Extension
+from mmcil.deploy.extending.inputs import Inputs
+from mmcil.deploy.extending.journal import PREPARED
+from mmcil.deploy.extending.progress import Progress
+from mmcil.deploy.extending.recipes import default_recipe
+from mmcil.deploy.extending.run_config import GIVEN
+from mmcil.deploy.extending.verdict import objections
 from mmcil.deploy.loading import open_folder, open_model
-from mmcil.deploy.summary import SUMMARY, describe, summarise
+from mmcil.deploy.trained import WEIGHTS_FILE
 from mmcil.engine import workdir
-from mmcil.engine.config import ConfigSource, load_config
-from mmcil.engine.driver import train
+from mmcil.engine.config import ConfigSource
+from mmcil.engine.distributed import on_main_process, say, start_processes
+from mmcil.engine.runners import CONFIG_FILE
+from mmcil.engine.signals import stopping_at_once
 from mmcil.engine.task import Settings
-from mmcil.errors import InputError
-from mmcil.files import write_json
+from mmcil.errors import Diverged, InputError, Rejected
+from mmcil.files import FORMAT, RESULTS, digest, write_json
+from mmcil.report.verdict import SUMMARY, describe
+from mmcil.report.write import PAGE, make_report
 
 EXPORT = "export"
+INPUTS = "inputs"
+Folders = str | Path | Sequence[str | Path] | None
 
 
-def _check_work_dir(work_dir: Path, inputs: Mapping[str, Any], resume: bool) -> None:
-    for name, path in inputs.items():
-        given = Path(path).expanduser().resolve()
-        written = [work_dir / folder for folder in (GIVEN, HELD_OUT, EXPORT)]
-        if work_dir.is_relative_to(given) or any(map(given.is_relative_to, written)):
-            raise InputError(
-                f"--work-dir {work_dir} would write into {name} {path}. Choose another."
-            )
-    if workdir.holds_work(work_dir) and not resume:
+def _listed(folders: Folders) -> list[str | Path]:
+    return [folders] if isinstance(folders, (str, Path)) else list(folders or ())
+
+
+def _check_work_dir(work_dir: Path, inputs: Mapping[str, Folders], resume: bool) -> None:
+    written = [work_dir / folder for folder in (GIVEN, PREPARED, EXPORT, "step_0", "step_1")]
+    for name, paths in inputs.items():
+        for path in _listed(paths):
+            given = Path(path).expanduser().resolve()
+            if work_dir.is_relative_to(given) or any(map(given.is_relative_to, written)):
+                raise InputError(
+                    f"--work-dir {work_dir} would write into {name} {path}. Choose another."
+                )
+    begun = (work_dir / PREPARED / f"{INPUTS}.json").exists()
+    if (begun or workdir.holds_work(work_dir)) and not resume:
         raise InputError(f"{work_dir} already holds a run. Add --resume, or choose another.")
     for folder in (GIVEN, EXPORT):
         check_replaceable(work_dir / folder)
-    if (work_dir / HELD_OUT).exists() and not (work_dir / GIVEN).exists():
-        raise InputError(f"{work_dir / HELD_OUT} is in the way. Choose another --work-dir.")
+    if not begun and any((work_dir / PREPARED).glob("[!.]*")):
+        raise InputError(f"{work_dir / PREPARED} is in the way. Choose another --work-dir.")
+
+
+def _claim(extension: Extension) -> None:
+    """Record what a new run starts from, or refuse to resume from anything else."""
+    identity = on_main_process(extension.inputs.identity) | {
+        "--method": extension.method,
+        "--cfg-options": digest(repr(sorted(extension.options.items()))),
+        "--seed": extension.checked.randomness.seed,
+    }
+    recorded = extension.journal.entry(INPUTS, lambda: identity)
+    if changed := [name for name in identity if recorded.get(name) != identity[name]]:
+        raise InputError(
+            f"Cannot resume {extension.work_dir}, because {' and '.join(changed)} changed. "
+            "Restore that, or choose another --work-dir."
+        )
+    given = extension.work_dir / GIVEN
+    on_main_process(lambda: (given / CONFIG_FILE).exists() or extension.inputs.trained.write(given))
+
+
+def _verdict(extension: Extension, max_drop: float | None) -> Settings:
+    """Train, and return the contents of ``extension.json``."""
+    smoke_run = bool(extension.checked.get("smoke"))
+    verdict: Settings = {
+        "format": FORMAT,
+        "method": extension.checked.method.get("name"),
+        "smoke": smoke_run or extension.inputs.trained.smoke,
+        "notes": [],
+    }
+    try:
+        extension.train()
+    except Diverged as error:
+        return {**verdict, "exported": False, "reasons": [str(error)]}
+    extended = open_folder(extension.work_dir)
+    if not all(tensor.isfinite().all() for tensor in extended.weights.values()):
+        return {**verdict, "exported": False, "reasons": ["Its weights are not all finite."]}
+    verdict.update(extension.judge(extended))
+    reasons = [] if smoke_run else objections(verdict, max_drop)
+    return {**verdict, "exported": not reasons, "reasons": reasons}
+
+
+def _publish(verdict: Settings, work_dir: Path) -> None:
+    write_json(work_dir / SUMMARY, verdict)
+    if verdict["exported"]:
+        export(work_dir, work_dir / EXPORT)
+    else:  # An earlier call, with a wider --max-drop, may have exported this model.
+        for name in (CONFIG_FILE, ONNX_FILE, WEIGHTS_FILE):
+            (work_dir / EXPORT / name).unlink(missing_ok=True)
+    if (work_dir / RESULTS).exists():
+        print(f"Report: {make_report(work_dir, work_dir / PAGE)}")
 
 
 def extend(
@@ -42,49 +108,59 @@ def extend(
     folder: str | Path,
     work_dir: str | Path,
     *,
+    unlabelled: Folders = None,
+    old: Folders = None,
     method: str | None = None,
     val: str | Path | None = None,
+    max_drop: float | None = None,
     options: Mapping[str, Any] | None = None,
     seed: int | None = None,
     resume: bool = False,
+    launcher: str = "none",
 ) -> Settings:
-    """Teach a model a folder's new classes, write ``export/``, and return ``extension.json``.
+    """Teach a model a folder's classes, write ``export/``, and return ``extension.json``.
 
     Args:
         config: The stock mmseg or mmdet config that trained the model, or an export's.
         checkpoint: Its weights.
-        folder: Images that are labelled for the new classes, in any format that ``check`` reads.
+        folder: Images that are labelled for new or known classes, in any format of ``check``'s.
         work_dir: The run's folder.
-        method: A recipe's name or file. By default it follows from the kind and amount of labels.
+        unlabelled: One or more folders of any images from where the model works.
+        old: One or more folders that label the old classes.
+        method: A recipe's name or file. By default it follows from the kind of labels.
         val: A folder that labels the old classes too, to score them before and after.
+        max_drop: The most points that any measured old class may lose.
         options: Values of the run's config by dotted key, such as ``train_cfg.max_iters``.
         seed: Overrides ``randomness.seed``.
         resume: Continue the run in ``work_dir``, if there is one.
+        launcher: ``none``, ``pytorch`` or ``slurm``.
+
+    Raises:
+        Rejected: If the model is not fit to export. The work folder keeps it, and the verdict.
     """
+    if max_drop is not None and not max_drop >= 0:
+        raise InputError(f"--max-drop is {max_drop}. Give points of score, such as 5.")
+    start_processes(launcher, {"backend": "nccl"})
     work_dir = Path(work_dir).expanduser().resolve()
-    inputs = {"the data folder": folder, "the checkpoint": checkpoint, "--val": val}
-    _check_work_dir(work_dir, {name: path for name, path in inputs.items() if path}, resume)
+    paths: dict[str, Folders] = {"the data folder": folder, "the checkpoint": checkpoint}
+    paths.update({"--val": val, "--old": old, "--unlabelled": unlabelled})
+    on_main_process(lambda: _check_work_dir(work_dir, paths, resume))
     trained = open_model(config, checkpoint)
-    contents = read_folder(folder, trained.label_need())
-    scored = None if val is None else read_folder(val, trained.label_need())
-    extension = Extension(trained, contents, scored, work_dir)
-    method = method or extension.default_method()
-    cfg = load_config(extension.config(method), options, seed=seed)
-    for note in contents.notes:
-        print(f"Note: {note}")
-    print(
-        f"Method: {method}, from {len(extension.train)} images with {extension.labels}.", flush=True
+    inputs = on_main_process(
+        lambda: Inputs.read(trained, folder, _listed(old), _listed(unlabelled), val)
     )
-    with workdir.locked(work_dir):
-        if not workdir.holds_work(work_dir):
-            trained.write(work_dir / GIVEN)
-            shutil.rmtree(work_dir / HELD_OUT, ignore_errors=True)
-            classes, samples = extension.classes, extension.compared
-            trained.write_completed(contents, samples, classes, work_dir / HELD_OUT)
-    trained.weights = {}  # Training reads its own copy.
-    results = train(cfg, work_dir, resume=resume)
-    summary = summarise(extension, open_folder(work_dir), results)
-    write_json(work_dir / SUMMARY, summary)
-    print(f"\n{describe(summary)}\n")
-    export(work_dir, work_dir / EXPORT)
-    return summary
+    extension = Extension(inputs, method or default_recipe(inputs), options or {}, seed, work_dir)
+    say("\n".join([*(f"Note: {note}" for note in inputs.notes), extension.describe()]))
+    with stopping_at_once(), ExitStack() as held:
+        on_main_process(lambda: held.enter_context(workdir.locked(work_dir)))
+        _claim(extension)
+        with closing(Progress()) as progress:
+            extension.start(progress)
+            verdict = _verdict(extension, max_drop)
+        say(f"\n{describe(verdict)}\n")
+        on_main_process(lambda: _publish(verdict, work_dir))
+    if not verdict["exported"]:
+        raise Rejected(
+            f"Not exported. {' '.join(verdict['reasons'])} The work is kept in {work_dir}."
+        )
+    return verdict

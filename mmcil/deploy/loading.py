@@ -106,6 +106,7 @@ def open_model(config: ConfigSource, checkpoint: str | Path) -> Trained:
         imports=as_list((settings.get("custom_imports") or {}).get("imports")),
         batch_size=(settings.get("train_dataloader") or {}).get("batch_size", 2),
         carried=saved.get(CARRIED, {}),
+        smoke=bool(meta.get("smoke")),
     )
     trained.make_stock()
     described = _dataset_meta(settings, meta, trained.class_count())

@@ -12,6 +12,7 @@ from mmcil.data.images import inspect_image
 from mmcil.data.index import noting, raise_faults
 from mmcil.data.pictures import open_photo
 from mmcil.deploy.loading import open_folder
+from mmcil.deploy.trained import SMOKE_NOTE
 from mmcil.errors import InputError
 from mmcil.files import FORMAT, write_json
 
@@ -69,6 +70,8 @@ def predict(
     _claim(folder)
     paths = _image_paths(Path(images).expanduser(), folder)
     trained = open_folder(model)
+    if trained.smoke:
+        print(SMOKE_NOTE)
     network, load = trained.fast_network(precision), trained.loader()
     write_json(folder / RECORD, {"format": FORMAT, "classes": trained.classes})
     faults: list[str] = []

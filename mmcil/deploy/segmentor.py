@@ -1,8 +1,6 @@
 """A trained mmseg encoder-decoder."""
 
 import math
-import shutil
-from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -14,24 +12,19 @@ from mmseg.structures import SegDataSample
 from PIL import Image
 
 from mmcil.data.pictures import label_image, overlay
-from mmcil.data.user_folder import Contents, read_labels
 from mmcil.data.user_folder.class_files import is_background
-from mmcil.data.user_folder.contents import Sample
 from mmcil.deploy.trained import MOST_PIXELS, TRAINING_KEYS, Trained
 from mmcil.engine.stock import as_list
 from mmcil.engine.task import Settings
 from mmcil.errors import InputError
 from mmcil.files import write_bytes
 from mmcil.labels import IGNORED
-from mmcil.scenario import ClassList
 from mmcil.seg.teacher import Teacher
 
 OWN_TRAINING_KEYS = ("labeller", "loss_resolution", "loss_limit", "freeze_pooled_statistics")
 STOCK_TEST_KEYS = ("mode", "crop_size", "stride")
 TILE, MARGIN = 1280, 128
 STOCK_THRESHOLD = 0.3
-LEAST_SHARE = 0.01
-"""A class that the old model sees in less of an image is noise, not a truth to keep."""
 
 
 def _labels(network: Any, image: torch.Tensor, sample: Any) -> np.ndarray:
@@ -126,30 +119,7 @@ class Segmentor(Trained):
         lines = [" ".join(name.split()) + "\n" for name in self.classes]
         write_bytes(folder / "classes.txt", "".join(lines).encode())
 
-    def write_completed(
-        self, contents: Contents, samples: Sequence[Sample], classes: Sequence[str], folder: Path
-    ) -> None:
-        network, load = self.fast_network(), self.loader()
-        ids = ClassList(dict(enumerate(classes)))
-        table = np.array(
-            [ids.get(name) or 0 for name in contents.names] + [IGNORED] * 256, np.uint8
-        )
-        for kind in ("images", "masks"):
-            (folder / kind).mkdir(parents=True)
-        for number, sample in enumerate(samples):
-            path = Path(sample["img_path"])
-            labels = self.run(network, load(str(path)))
-            areas = np.bincount(labels.ravel())
-            labels[(areas < LEAST_SHARE * labels.size)[labels]] = IGNORED
-            if contents.kind in ("masks", "objects"):
-                own = read_labels(sample)
-                labels = np.where(own == contents.background, labels, table[own])
-            elif self.background() is not None:
-                labels[labels == 0] = IGNORED  # The new classes are somewhere in there.
-            shutil.copyfile(path, folder / "images" / f"{number}_{path.name}")
-            Image.fromarray(labels).save(folder / "masks" / f"{number}_{path.stem}.png")
-
-    def completed_dataset(self) -> Settings:
+    def stock_dataset(self) -> Settings:
         return dict(
             type="BaseSegDataset", data_prefix=dict(img_path="images", seg_map_path="masks")
         )

@@ -17,8 +17,6 @@ from PIL import Image
 from torch import Tensor
 
 from mmcil import __version__
-from mmcil.data.user_folder import Contents
-from mmcil.data.user_folder.contents import Sample
 from mmcil.engine.checkpoints import CARRIED, check_fit, plain_data, write_checkpoint
 from mmcil.engine.config import write_config
 from mmcil.engine.runners import CONFIG_FILE
@@ -34,6 +32,7 @@ TRAINING_KEYS = ("losses", "teacher", "speed", "frozen_statistics", "normalisati
 MOST_PIXELS = 2048 * 2048
 """Beyond this, an image's activations or masks are not all held at once."""
 PROBE_SIDE = 128
+SMOKE_NOTE = "Note: this model comes from a smoke run, so its predictions mean nothing."
 
 
 @dataclass
@@ -46,6 +45,7 @@ class Trained(ABC):
         imports: The modules that its config named.
         batch_size: What it was trained with, per process.
         carried: What a method keeps for later steps, besides the weights.
+        smoke: Whether it comes from a smoke run.
     """
 
     scope: ClassVar[str]
@@ -62,6 +62,7 @@ class Trained(ABC):
     imports: list[str]
     batch_size: int
     carried: Settings
+    smoke: bool
 
     @abstractmethod
     def make_stock(self) -> None:
@@ -92,14 +93,8 @@ class Trained(ABC):
         """Write what covers all images, given :meth:`save`'s results by image name."""
 
     @abstractmethod
-    def write_completed(
-        self, contents: Contents, samples: Sequence[Sample], classes: Sequence[str], folder: Path
-    ) -> None:
-        """Write a stock data set: the samples' own labels, and elsewhere this model's."""
-
-    @abstractmethod
-    def completed_dataset(self) -> Settings:
-        """Return the type and paths of what :meth:`write_completed` writes."""
+    def stock_dataset(self) -> Settings:
+        """Return the type and paths of a stock data set, for an export's loaders."""
 
     def background(self) -> str | None:
         """Return the name of the class that stands for everything else, if it comes first."""
@@ -135,7 +130,7 @@ class Trained(ABC):
 
     def stock_config(self) -> Settings:
         """Return a config for the toolbox's own inference functions."""
-        dataset = dict(self.completed_dataset(), metainfo=self.metainfo())
+        dataset = dict(self.stock_dataset(), metainfo=self.metainfo())
         imports = self.needed_imports()
         return {
             "default_scope": self.scope,
@@ -153,7 +148,7 @@ class Trained(ABC):
         meta = dict(format=FORMAT, mmcil_version=__version__, dataset_meta=self.metainfo())
         weights = copy.copy(self.weights)
         weights.update({key: tensor.contiguous() for key, tensor in weights.items()})
-        checkpoint = {"meta": dict(meta, exported=True), "state_dict": weights}
+        checkpoint = {"meta": dict(meta, exported=True, smoke=self.smoke), "state_dict": weights}
         carried = {CARRIED: self.carried} if self.carried else {}
         write_checkpoint(folder / WEIGHTS_FILE, plain_data({**checkpoint, **carried}))
         write_config(self.stock_config(), folder / CONFIG_FILE)
@@ -177,8 +172,16 @@ class Trained(ABC):
         network.keep_logits = False
         return made_fast(network, speed, lambda folded: type(self).probe(folded, image))
 
-    def loader(self) -> Callable[[str], Settings]:
-        """Return a function that reads an image through the test pipeline."""
+    def loader(self) -> Callable[..., Settings]:
+        """Return a function that reads an image, or its mirror image, through the test pipeline."""
         with blame(f"the test pipeline of {self.source}"):
-            pipeline = Compose(copy.deepcopy(self.test_pipeline))
-        return lambda path: pipeline({"img_path": path, "img_id": 0})
+            read, *others = Compose(copy.deepcopy(self.test_pipeline)).transforms
+        rest = Compose(others)
+
+        def load(path: str, mirrored: bool = False) -> Settings:
+            results = read({"img_path": path, "img_id": 0})
+            if mirrored:
+                results["img"] = results["img"][:, ::-1].copy()
+            return rest(results)
+
+        return load

@@ -1,7 +1,7 @@
 """Turns a config into steps and runs each on a stock mmengine Runner."""
 
 import mmcil.compat  # noqa: F401
-from mmcil.engine import hooks, importance, loops, optim, sampler  # noqa: F401
+from mmcil.engine import fusion, hooks, importance, loops, optim, sampler  # noqa: F401
 from mmcil.engine.checkpoints import CARRIED, unwrapped
 from mmcil.engine.precision import Float32Conv2d, full_precision
 from mmcil.engine.transition import load_grown

@@ -1,12 +1,13 @@
 """Runs a config's steps one after another. Only files pass between them."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from mmengine.dist import is_main_process
+from mmengine.hooks import Hook
 
 from mmcil import __version__
 from mmcil.engine import workdir
@@ -36,12 +37,15 @@ from mmcil.report.table import steps_table
 from mmcil.report.write import PAGE, make_report
 
 
-def _run_stage(stage: Stage) -> None:
+def run_stage(stage: Stage, hooks: Sequence[Hook] = ()) -> None:
+    """Run or resume a stage, with further hooks that are no part of its config."""
     settings = dict(stage.settings)
     if latest := on_main_process(lambda: newest_whole_checkpoint(stage.folder)):
         settings.update(resume=True, load_from=str(latest))
     with stock_runner(settings) as runner:
         on_main_process(lambda: write_config(stage.settings, stage.folder / CONFIG_FILE))
+        for hook in hooks:
+            runner.register_hook(hook)
         if stage.kind == "train":
             runner.train()
         else:
@@ -52,11 +56,11 @@ def _run_stage(stage: Stage) -> None:
         )
 
 
-def _run_step(step: StepPlan, keep_checkpoints: bool) -> Settings:
+def _run_step(step: StepPlan, keep_checkpoints: bool, hooks: Sequence[Hook]) -> Settings:
     whole = on_main_process(lambda: [is_whole(stage.folder / FINAL) for stage in step.stages])
     done = max((position for position, exists in enumerate(whole, 1) if exists), default=0)
     for stage in step.stages[done:]:
-        _run_stage(stage)
+        run_stage(stage, hooks)
     # Each checkpoint carries its stage's clock, so time before a resume counts too.
     written = [s for i, s in enumerate(step.stages) if whole[i] or i >= done]
     seconds = sum(read_own_checkpoint(s.folder / FINAL)["meta"]["seconds"] for s in written)
@@ -66,7 +70,7 @@ def _run_step(step: StepPlan, keep_checkpoints: bool) -> Settings:
         type="StepPreviewHook", path=str(step.folder / PREVIEWS), previous=str(previous)
     )
     main = {**step.evaluation, "custom_hooks": [*step.evaluation["custom_hooks"], previews]}
-    scores, details = score({**step.evaluations, "": main})
+    scores, details = score({**step.evaluations, "": main}, hooks)
     entry = {
         "step": step.step.index,
         "new_classes": step.step.named(step.step.added),
@@ -85,7 +89,8 @@ def _run_step(step: StepPlan, keep_checkpoints: bool) -> Settings:
     return entry
 
 
-def _run_steps(plan: Plan, last_step: int | None) -> Settings:
+def run_steps(plan: Plan, last_step: int | None = None, hooks: Sequence[Hook] = ()) -> Settings:
+    """Run the steps that an opened folder lacks, and return the results."""
     checkpoint_hook = (plan.config.get("default_hooks") or {}).get("checkpoint") or {}
     results: Settings = {
         "format": FORMAT,
@@ -100,7 +105,7 @@ def _run_steps(plan: Plan, last_step: int | None) -> Settings:
             if last_step is not None and step.step.index > last_step:
                 break
             say(f"\nStep {step.step.index} (the last is {len(plan.steps) - 1}) in {step.folder}")
-            entry = _run_step(step, keep_checkpoints="max_keep_ckpts" in checkpoint_hook)
+            entry = _run_step(step, "max_keep_ckpts" in checkpoint_hook, hooks)
             finished[step.step.index] = entry
         results["steps"].append(entry)
         if "avg" in entry["metrics"]:
@@ -109,6 +114,7 @@ def _run_steps(plan: Plan, last_step: int | None) -> Settings:
         results["protocol"] = {**plan.protocol, **{key: entry[key] for key in step.hardware}}
         if not any(finished[step.step.index + 1 :]):
             on_main_process(lambda: write_json(plan.work_dir / RESULTS, results))
+    on_main_process(lambda: send_curves(results, plan.steps[0].evaluation, plan.work_dir))
     return results
 
 
@@ -153,7 +159,7 @@ def train(
     def checked_plan() -> tuple[Plan, Path | None]:
         done = workdir.base_record(folder if base is None else Path(base))
         plan = make_plan(Resolver(cfg, folder, task), finished_base=done)
-        check_parts(plan, task)
+        check_parts([step.stages for step in plan.steps], task)
         return plan, None if base is None else workdir.check_base(plan.steps[0], Path(base))
 
     plan, base_step = on_main_process(checked_plan)
@@ -172,8 +178,7 @@ def train(
                 workdir.adopt_given(plan.steps[0], cfg.load_from)
 
         on_main_process(take_folder)
-        results = _run_steps(plan, last_step)
-        on_main_process(lambda: send_curves(results, plan.steps[0].evaluation, plan.work_dir))
+        results = run_steps(plan, last_step)
         page = on_main_process(lambda: make_report(plan.work_dir, plan.work_dir / PAGE))
     say(f"\n{as_text(steps_table(results))}\nResults: {plan.work_dir / RESULTS}\nReport: {page}")
     return results

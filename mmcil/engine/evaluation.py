@@ -1,9 +1,11 @@
 """Scores a step's weights. Training and ``mmcil test`` share this path."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+from mmengine.hooks import Hook
 
 from mmcil.engine.checkpoints import check_fit, read_own_checkpoint, take_method_state, unwrapped
 from mmcil.engine.config import ConfigSource, load_config
@@ -21,13 +23,15 @@ STOCK_NAMES = ("mIoU", "mAP")
 """Other names for ``all``, which only serve stock hooks."""
 
 
-def _score(settings: Settings) -> tuple[Settings, Settings]:
+def _score(settings: Settings, hooks: Sequence[Hook]) -> tuple[Settings, Settings]:
     with stock_runner(settings) as runner:
         weights = read_own_checkpoint(settings["load_from"])["state_dict"]
         take_method_state(weights)
         remedy = "Use the config that trained it, run_config.py in its run's folder."
         check_fit(unwrapped(runner.model), weights, settings["load_from"], remedy)
         del weights
+        for hook in hooks:
+            runner.register_hook(hook)
         measured = runner.test()
         details = runner.test_evaluator.metrics[0].details
     extras = {key: float(value) for key, value in measured.items() if key not in STOCK_NAMES}
@@ -36,12 +40,14 @@ def _score(settings: Settings) -> tuple[Settings, Settings]:
     return {"metrics": metrics, "per_class": details.pop("per_class")}, details
 
 
-def score(evaluations: Mapping[str, Settings]) -> tuple[Settings, Settings]:
+def score(
+    evaluations: Mapping[str, Settings], hooks: Sequence[Hook] = ()
+) -> tuple[Settings, Settings]:
     """Run a step's evaluations. Return the scores for the results, and the bulky details."""
     scores: Settings = {"metrics": {}}
     details = {}
     for prefix, settings in evaluations.items():
-        own, own_details = _score(settings)
+        own, own_details = _score(settings, hooks)
         scores["metrics"].update({prefix + key: value for key, value in own["metrics"].items()})
         scores[f"{prefix}per_class"] = own["per_class"]
         details.update({prefix + key: value for key, value in own_details.items()})

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from mmcil import __version__
 from mmcil.engine.checkpoints import plain_data, unwrapped
-from mmcil.errors import TrainingError
+from mmcil.errors import Diverged
 from mmcil.files import FORMAT
 
 
@@ -59,7 +59,7 @@ class LossRecordHook(RuntimeInfoHook):
             broken = [k for k, value in record.items() if "loss" in k and not math.isfinite(value)]
             if broken:
                 names = ", ".join(name for name in broken if name != "loss")
-                raise TrainingError(
+                raise Diverged(
                     f"The loss {names} became {record[broken[-1]]} by iteration {runner.iter + 1} "
                     f"in {runner.work_dir}. Lower the learning rate or that loss's weight, "
                     "or set speed.precision=fp32."

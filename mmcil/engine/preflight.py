@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,7 +12,6 @@ from mmengine.registry import HOOKS, MODELS, PARAM_SCHEDULERS
 
 from mmcil.engine import stock
 from mmcil.engine.importance import ImportanceHook
-from mmcil.engine.plan import Plan
 from mmcil.engine.resolve import Stage
 from mmcil.engine.task import Task
 from mmcil.errors import InputError, blame
@@ -71,11 +70,11 @@ def _build_parts(stage: Stage, task: Task, where: str, gathered: set[str]) -> No
             PARAM_SCHEDULERS.build(scheduler, default_args=dict(optimizer=wrapper, **lengths))
 
 
-def check_parts(plan: Plan, task: Task) -> None:
+def check_parts(steps: Sequence[Sequence[Stage]], task: Task) -> None:
     """Build the first two steps; later ones differ from the second only in their classes."""
     gathered: set[str] = set()
     with _quiet():
-        for step_plan in plan.steps[:2]:
-            for stage in step_plan.stages:
+        for index, stages in enumerate(steps[:2]):
+            for stage in stages:
                 _check_weights_exist(stage)
-                _build_parts(stage, task, f" of step {step_plan.step.index}", gathered)
+                _build_parts(stage, task, f" of step {index}", gathered)

@@ -210,7 +210,7 @@ class Resolver:
                 type="StepStateHook",
                 step=index,
                 step_sizes=self.step_sizes(index),
-                smoke=self.smoke,
+                smoke=self.smoke or getattr(self.scenario, "from_smoke", False),
             ),
             *(
                 context.complete(hook, HOOKS, f"hooks.{name}")

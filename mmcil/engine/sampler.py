@@ -38,7 +38,8 @@ class StepSampler(Sampler[Draw]):
     Each epoch drops its incomplete last batch.
 
     Args:
-        dataset: The training images. Fewer than one batch are repeated to fill one.
+        dataset: The training images. Fewer than one batch are repeated to fill one. If it has
+            ``weights``, each epoch shows the images in those proportions.
         total_batch: Images per update, over all processes.
         seed: The step's seed.
         shuffle: Whether each epoch has its own order.
@@ -56,6 +57,7 @@ class StepSampler(Sampler[Draw]):
         self.images = len(dataset)
         infos = map(dataset.get_data_info, range(self.images)) if by_shape else ()
         self.tall = np.array([info["height"] > info["width"] for info in infos])
+        self.weights = getattr(dataset, "weights", None)
         self.total_batch = total_batch
         self.seed = seed
         self.shuffle = shuffle
@@ -72,6 +74,10 @@ class StepSampler(Sampler[Draw]):
         for epoch in count(first_epoch):
             generator = np.random.default_rng([self.seed, epoch])
             order = generator.permutation(self.images) if self.shuffle else np.arange(self.images)
+            if self.weights is not None:
+                # Evenly spaced draws give each image its share, to within one showing.
+                edges = np.cumsum(self.weights) / np.sum(self.weights) * self.images
+                order = edges[:-1].searchsorted(order + generator.random(), side="right")
             order = np.resize(order, shape)
             if self.tall.size:
                 order = order.ravel()[self.tall[order.ravel()].argsort(kind="stable")]

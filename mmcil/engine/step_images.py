@@ -68,6 +68,13 @@ class StepImages(Dataset[dict[str, Any]]):
         palette = filled_palette(given, self.step.background is not None)
         return {"classes": tuple(self.step.names), "palette": [*map(tuple, palette)]}
 
+    @property
+    def weights(self) -> list[float] | None:
+        """How often each image is drawn, if the data infos have a ``weight``."""
+        positions = (self.catalog.positions[image] for image in self.images)
+        found = [self.catalog.samples[member][i].get("weight") for member, i in positions]
+        return None if None in found else found
+
     def __len__(self) -> int:
         return len(self.images)
 

@@ -96,7 +96,7 @@ def set_train_loader(settings: Settings) -> None:
     _refuse(loader, "train_dataloader", dict.fromkeys(unsupported, fixed_order))
     check_choice("train_dataloader.drop_last", loader.get("drop_last", True), (True,))
     sampler = loader.get("sampler") or {}
-    check_keys(sampler, ("type", "shuffle"), "train_dataloader.sampler")
+    check_keys(sampler, ("type", "shuffle", "seed"), "train_dataloader.sampler")
     stock_samplers = ("DefaultSampler", "InfiniteSampler")
     check_choice(
         "train_dataloader.sampler.type", sampler.get("type", "DefaultSampler"), stock_samplers
@@ -109,6 +109,8 @@ def set_train_loader(settings: Settings) -> None:
         sampler=dict(type="StepSampler", total_batch=total, shuffle=sampler.get("shuffle", True)),
         worker_init_fn=dict(type="outlive_stop_signals"),
     )
+    if sampler.get("seed") is not None:
+        loader["sampler"]["seed"] = sampler["seed"]
     if by_shape:
         loader["sampler"]["by_shape"] = True
     _choose_workers(loader)

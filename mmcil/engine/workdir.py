@@ -86,12 +86,17 @@ def check_folder(plan: Plan, resume: bool, last_step: int | None = None) -> bool
     return True
 
 
+def record_run(plan: Plan) -> None:
+    """Write a run's config, and what a resumed run must match."""
+    write_config(plan.config, plan.work_dir / RUN_CONFIG)
+    identities = [step.identity for step in plan.steps]
+    write_json(plan.work_dir / RUN_RECORD, {"format": FORMAT, "steps": identities})
+
+
 def open_run(plan: Plan, resume: bool, last_step: int | None) -> None:
     """Record a new run's settings, or check them against those of the run to continue."""
     if not check_folder(plan, resume, last_step):
-        identities = [step.identity for step in plan.steps]
-        write_json(plan.work_dir / RUN_RECORD, {"format": FORMAT, "steps": identities})
-        write_config(plan.config, plan.work_dir / RUN_CONFIG)
+        record_run(plan)
     for leftover in plan.work_dir.glob(f"step_*/**/.*{PARTIAL_SUFFIX}"):
         leftover.unlink()
 
@@ -150,6 +155,7 @@ def adopt_base(first: StepPlan, source: Path) -> None:
 def adopt_given(first: StepPlan, exported: str) -> None:
     """Make an exported model a run's step 0."""
     checkpoint = read_own_checkpoint(exported)
-    checkpoint["meta"].update(step=0, step_sizes=[len(first.step.added)], smoke=False)
+    checkpoint["meta"].update(step=0, step_sizes=[len(first.step.added)])
+    checkpoint["meta"].setdefault("smoke", False)
     write_config(first.evaluation, first.folder / CONFIG_FILE)
     write_checkpoint(first.folder / FINAL, checkpoint)

@@ -97,15 +97,20 @@ def distillation(strip: Strip, first_exact: int | None = None) -> tuple[Tensor, 
     return softmax_loss(strip, 0.0, sets=[(((0, p.shape[1]),), -1.0)], soft=(0, p))
 
 
-def unbiased_distillation(strip: Strip) -> tuple[Tensor, Tensor]:
+def unbiased_distillation(strip: Strip, old_labels: bool = False) -> tuple[Tensor, Tensor]:
     """Eq. 3.7: ``-p[0] log(q[0] + sum(q[K:])) - sum_{c>0} p[c] log q[c]``, on every pixel.
 
     The teacher's background may hide any new class, so it is compared with their sum.
+    With ``old_labels``, pixels that are labelled with an old class are left out.
     """
     p = strip.teacher_probabilities()
     old, classes = p.shape[1], strip.bits.shape[1]
     background = ((0, 1), (old, classes)) if classes > old else ((0, 1),)
-    return softmax_loss(strip, 1.0, sets=[(background, p[:, :1])], soft=(1, p[:, 1:]))
+    weight: Tensor | float = 1.0
+    if old_labels:
+        weight = 1 - strip.labels_from(1) + strip.labels_from(old)
+        p = p * weight
+    return softmax_loss(strip, weight, sets=[(background, p[:, :1])], soft=(1, p[:, 1:]))
 
 
 def binary_cross_entropy(strip: Strip, class_weight: Tensor | None = None) -> tuple[Tensor, Tensor]:

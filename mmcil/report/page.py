@@ -8,10 +8,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from mmcil.report import plots
+from mmcil.files import read_record
+from mmcil.report import plots, verdict
 from mmcil.report.aggregate import Row
 from mmcil.report.comparison import Benchmark, Task
 from mmcil.report.evidence import DESTINATIONS, Galleries, pixel_flows
+from mmcil.report.runs import Run
 from mmcil.report.table import benchmark_tables, class_table
 
 # Past these a page gets slow to write and to open. Its tables, and a CSV file, have every run.
@@ -63,6 +65,13 @@ def _details(
     )
 
 
+def _verdict(run: Run) -> list[verdict.Section]:
+    """A run of ``extend`` has a verdict, which stands in place of the benchmarks' tables."""
+    path = run.folder / verdict.SUMMARY
+    record = read_record(path) if path.exists() else {}
+    return verdict.sections(record) if "exported" in record else []
+
+
 @cache
 def _template() -> Template:
     options: Any = dict(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
@@ -78,7 +87,9 @@ def as_html(benchmarks: Sequence[Benchmark], problems: Sequence[str]) -> str:
         _details(benchmark, task, [chart for own, chart in charts if own is task], galleries)
         for benchmark, task in tasks[:MOST_TASKS]
     ]
+    runs = [run for _, task in tasks for row in task.rows for run in row.runs]
     return _template().render(
+        verdict=_verdict(runs[0]) if len(runs) == 1 else [],
         tables=[table for benchmark in benchmarks for table in benchmark_tables(benchmark)],
         problems=problems,
         details=details,

@@ -19,12 +19,14 @@ class ExtensionScenario(Scenario):
         labelled_old: Old classes that the new images label too.
         origin: A hash of step 0's weights.
         scored_on: What the validation images are, for the results.
+        from_smoke: Whether step 0's weights come from a smoke run.
     """
 
     all_val_images: bool = True
     labelled_old: Sequence[int | str] = ()
     origin: str = ""
     scored_on: str = "validation images"
+    from_smoke: bool = False
 
     def __post_init__(self) -> None:
         check_choice("scenario.holdout", self.holdout, (0,))
@@ -34,6 +36,12 @@ class ExtensionScenario(Scenario):
 
     def identity(self, step: Step) -> dict[str, Any]:
         return {**super().identity(step), "origin": self.origin}
+
+    def class_groups(self, classes: ClassList) -> list[list[int]]:
+        if self.steps and len(self.steps) == 2 and not self.steps[1]:
+            # The step only has more examples of known classes.
+            return [*replace(self, steps=self.steps[:1]).class_groups(classes), []]
+        return super().class_groups(classes)
 
     def make_steps(self, classes: ClassList) -> list[Step]:
         first, *later = super().make_steps(classes)

@@ -233,6 +233,22 @@ class UnlabelledDistillationLoss(PixelLoss):
 
 
 @MODELS.register_module()
+class CautiousDistillationLoss(PixelLoss):
+    """Eq. 3.7 on ``(B, K, h, w)`` teacher logits, except where the labels name an old class.
+
+    On a new object that the teacher takes for an old one, it keeps the old class a close second,
+    so the new class does not go on to take that class's own objects. Unlike
+    :class:`UnbiasedDistillationLoss` it is not divided by ``K``, so one weight suits any model.
+    """
+
+    needs_teacher = True
+    needs_background = True
+
+    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
+        return functional.unbiased_distillation(strip, old_labels=True)
+
+
+@MODELS.register_module()
 class BinaryDistillationLoss(PixelLoss):
     """LwF-MC's distillation: sigmoid cross-entropy, summed over the teacher's channels.
 

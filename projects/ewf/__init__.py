@@ -1,5 +1,5 @@
 """EWF: endpoints weight fusion."""
 
-from mmcil.projects.ewf.fusion import WeightFusionHook
+from mmcil.engine.fusion import WeightFusionHook
 
 __all__ = ["WeightFusionHook"]

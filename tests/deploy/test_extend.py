@@ -1,90 +1,34 @@
 import hashlib
 import json
 import shutil
-from pathlib import Path
+from contextlib import suppress
 
 import numpy as np
 import pytest
 import torch
 from folders import put
 from mmengine import Config
-from mmengine.runner import Runner
 from PIL import Image
-from support import CONFIGS, run_python
+from stock_shapes import NEW, OLD, train_stock, write_folder
+from support import run_python
 
 import mmcil
 from mmcil.cli import main
 from mmcil.compat import old_torch
-from mmcil.data.shapes import SHAPES, shapes_folder
+from mmcil.data.shapes import SHAPES
 from mmcil.deploy import segmentor
+from mmcil.deploy.extending.recipes import offered
 from mmcil.deploy.loading import open_folder, open_model
-from mmcil.deploy.recipes import offered
-from mmcil.engine.resolve import open_task
-from mmcil.errors import InputError
+from mmcil.errors import InputError, Rejected
 
-OLD, NEW = list(SHAPES)[:4], list(SHAPES)[4:]
-BRIEF = {"train_cfg.max_iters": 3}
+BRIEF = {"train_cfg.max_iters": 3, "optim_wrapper.optimizer.lr": 0.001}
 
 
-def write_folder(root, names, table, split="train", count=120, shows=()):
-    """Copy some shapes, with each id looked up in ``table``."""
-    put(root / "classes.txt", "\n".join(names))
-    (root / "images").mkdir()
-    for path in sorted(Path(shapes_folder(split, None), "masks").iterdir())[:count]:
-        ids = np.asarray(Image.open(path))
-        if not shows or np.isin(ids, shows).any():
-            put(root / "masks" / path.name, np.array(table, np.uint8)[ids])
-            shutil.copy(path.parents[1] / "images" / path.name, root / "images")
-    return root
-
-
-def train_stock(folder, names, table):
-    """Train with mmseg's own parts and Runner, and return the config and the checkpoint."""
-    open_task({"default_scope": "mmseg"})
-    model = Config.fromfile(CONFIGS / "_base_/models/tiny.py").model
-    model.decode_head.num_classes = len(names)
-    pipeline = [dict(type=t) for t in ("LoadImageFromFile", "LoadAnnotations", "PackSegInputs")]
-    dataset = dict(
-        type="BaseSegDataset",
-        data_root=str(write_folder(folder / "data", names, table)),
-        data_prefix=dict(img_path="images", seg_map_path="masks"),
-        img_suffix=".png",
-        metainfo=dict(classes=names),
-        pipeline=pipeline,
-    )
-    cfg = Config(
-        dict(
-            default_scope="mmseg",
-            work_dir=str(folder),
-            experiment_name=folder.name,
-            model=model,
-            test_pipeline=pipeline,
-            train_dataloader=dict(
-                batch_size=8, dataset=dataset, sampler=dict(type="DefaultSampler")
-            ),
-            train_cfg=dict(by_epoch=True, max_epochs=16),
-            optim_wrapper=dict(optimizer=dict(type="SGD", lr=0.1, momentum=0.9)),
-            param_scheduler=dict(type="PolyLR", by_epoch=False),
-            default_hooks=dict(checkpoint=dict(type="CheckpointHook", interval=16)),
-            randomness=dict(seed=0),
-        )
-    )
-    cfg.dump(folder / "config.py")
-    Runner.from_cfg(cfg).train()
-    return folder / "config.py", folder / "epoch_16.pth"
-
-
-@pytest.fixture(scope="module")
-def root(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("extend")
-    write_folder(folder / "new", ["background", *NEW], [0, 0, 0, 0, 0, 1, 2], shows=(5, 6))
-    write_folder(folder / "val", ["background", *SHAPES], range(7), "val", 20)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def stock(root):
-    return train_stock(root / "stock", ["background", *OLD], [0, 1, 2, 3, 4, 0, 0])
+def judged(*arguments, **keys):
+    """Return the verdict of a run that may be too short to pass the gate."""
+    with suppress(Rejected):
+        mmcil.extend(*arguments, **keys)
+    return json.loads((arguments[3] / "extension.json").read_text())
 
 
 def fingerprint(*folders):
@@ -176,13 +120,34 @@ def test_nothing_of_the_users_is_written_over(extended, root, stock):
     exported = extended / "export/config.py", extended / "export/model.pth"
     with pytest.raises(InputError, match="would write into the checkpoint"):
         mmcil.extend(*exported, root / "new", extended, resume=True)
-    with pytest.raises(InputError, match="no class that the model lacks"):
-        mmcil.extend(*exported, root / "new", root / "unused")
+    with pytest.raises(InputError, match="would write into --unlabelled"):
+        mmcil.extend(*stock, root / "new", root / "val/run", unlabelled=[root / "val"])
 
 
 def test_a_finished_extension_resumes_to_the_same_summary(extended, root, stock):
     before = json.loads((extended / "extension.json").read_text())
     assert mmcil.extend(*stock, root / "new", extended, val=root / "val", resume=True) == before
+
+
+def test_the_verdict_has_the_scores_of_stock_inference_and_leads_the_page(extended, root, stock):
+    from mmseg.apis import inference_model, init_model
+
+    verdict = json.loads((extended / "extension.json").read_text())
+    exported = extended / "export/config.py", extended / "export/model.pth"
+    paths = sorted((root / "val/images").iterdir())
+    truth = np.array([Image.open(root / "val/masks" / path.name) for path in paths])
+    for key, files in (("before", stock), ("after", exported)):
+        model = init_model(*map(str, files), "cpu")
+        found = np.array(
+            [inference_model(model, str(p)).pred_sem_seg.data[0].numpy() for p in paths]
+        )
+        for label, name in enumerate(OLD, 1):
+            ours, theirs = (found == label) & (truth != 255), truth == label
+            expected = 100 * (ours & theirs).sum() / (ours | theirs).sum()
+            assert verdict["old"][name][key] == pytest.approx(expected, abs=1)
+            assert verdict["old"][name]["images"] == theirs.any((1, 2)).sum()
+    page = (extended / "report.html").read_text()
+    assert page.index("The model was exported.") < page.index("<table") < page.index("<h2>")
 
 
 def test_an_export_extends_again_and_names_stay_text(extended, tmp_path):
@@ -191,7 +156,10 @@ def test_an_export_extends_again_and_names_stay_text(extended, tmp_path):
     put(tmp_path / "data/a.png", np.zeros((64, 64, 3), np.uint8))
     put(tmp_path / "data/a.json", dict(shapes=shapes))
     exported = extended / "export/config.py", extended / "export/model.pth"
-    summary = mmcil.extend(*exported, tmp_path / "data", tmp_path / "run", options=BRIEF)
+    summary = judged(
+        *exported, tmp_path / "data", tmp_path / "run", method="few_shot", options=BRIEF
+    )
+    mmcil.export(tmp_path / "run", tmp_path / "run/export")
     assert (summary["method"], summary["compared_on"]) == ("few_shot", "training images")
     before, after = (open_folder(f).weights for f in (extended, tmp_path / "run"))
     assert all(
@@ -218,12 +186,8 @@ def test_labels_of_old_classes_are_used(stock, tmp_path):
     folder = write_folder(
         tmp_path / "data", ["background", "Circle", "star"], [0, 1, 1, 0, 0, 2, 0]
     )
-    mmcil.extend(
-        *stock,
-        folder,
-        tmp_path / "run",
-        options={"train_cfg.max_iters": 100, "method.hooks.fusion": None},
-    )
+    options = {**BRIEF, "train_cfg.max_iters": 100, "method.hooks.fusion": None}
+    judged(*stock, folder, tmp_path / "run", options=options)
     record = json.loads((tmp_path / "run/step_1/step.json").read_text())
     circles, squares = record["confusion"][1][1:3]
     assert circles > 5 * squares
@@ -250,9 +214,7 @@ def test_weak_labels_choose_their_method(kind, root, stock, tmp_path):
         )
         put(tmp_path / "data" / file, content)
     options = {"train_cfg.max_iters": 150, "method.hooks.prior": None}
-    summary = mmcil.extend(
-        *stock, tmp_path / "data", tmp_path / "run", val=root / "val", options=options
-    )
+    summary = judged(*stock, tmp_path / "data", tmp_path / "run", val=root / "val", options=options)
     assert summary["method"] == ("wilson" if kind == "tags" else "unlabeled_loss")
     assert summary["new"] > 50 and summary["val"]["new"] > 10
     assert summary["val"]["old_after"] > 0.8 * summary["val"]["old_before"]
@@ -260,10 +222,8 @@ def test_weak_labels_choose_their_method(kind, root, stock, tmp_path):
 
 @pytest.mark.parametrize("method", ["mib", "ft", "lwf", "ilt", "plop", "ewf"])
 def test_other_methods_can_be_chosen(method, root, stock, tmp_path):
-    assert (
-        mmcil.extend(*stock, root / "new", tmp_path, method=method, options=BRIEF)["method"]
-        == method
-    )
+    verdict = judged(*stock, root / "new", tmp_path, method=method, options=BRIEF)
+    assert verdict["method"] == method and len(verdict["old"]) == 4
 
 
 @pytest.mark.parametrize(
@@ -313,5 +273,8 @@ def test_a_part_that_stock_lacks_is_imported_and_named(tmp_path, capsys):
     assert Config.fromfile(tmp_path / "export/config.py").custom_imports.imports == ["mmcil.seg"]
     files = tmp_path / "export/config.py", tmp_path / "export/model.pth"
     folder = write_folder(tmp_path / "data", ["background", "more"], [0, 1, 0, 0, 0, 0, 0], count=9)
-    options = {**BRIEF, "method.stages.rows.train_cfg.max_iters": 3}
-    assert mmcil.extend(*files, folder, tmp_path / "again", options=options)["train_images"] > 5
+    verdict = judged(*files, folder, tmp_path / "again", options=BRIEF)
+    assert verdict["train_images"] > 5 and verdict["smoke"]
+    for model in (tmp_path / "export", tmp_path / "again"):
+        mmcil.export(model, tmp_path / "marked")
+        assert open_folder(tmp_path / "marked").smoke and "smoke run" in capsys.readouterr().out

@@ -8,7 +8,11 @@ from reference import assert_same_with_gradients
 from mmcil.functional.localisation import softmax_segmentation_loss
 from mmcil.labels import UNLABELLED
 from mmcil.seg.inits import MeanInit
-from mmcil.seg.losses import UnbiasedCrossEntropyLoss, UnlabelledDistillationLoss
+from mmcil.seg.losses import (
+    CautiousDistillationLoss,
+    UnbiasedCrossEntropyLoss,
+    UnlabelledDistillationLoss,
+)
 
 
 @pytest.mark.parametrize("has_background", [True, False])
@@ -28,6 +32,17 @@ def test_labels_and_the_teacher_add_up_to_one_cross_entropy(has_background):
     distillation = UnlabelledDistillationLoss(has_background)
     found = supervision(logits, labels) + distillation(logits, labels, teacher_logits=teacher)
     assert_same_with_gradients(found, F.cross_entropy(full, targets), [logits])
+
+
+def test_cautious_distillation_leaves_labels_of_old_classes_alone():
+    logits = (3 * torch.randn(2, 5, 4, 5)).double().requires_grad_()
+    teacher = torch.randn(2, 3, 4, 5).double()
+    labels = torch.tensor([0, 1, 2, 3, 4, 255])[torch.randint(6, (2, 13, 18))]
+    q, p = (F.interpolate(x, (13, 18), mode="bilinear").softmax(1) for x in (logits, teacher))
+    merged = torch.cat([q[:, [0, 3, 4]].sum(1, keepdim=True), q[:, 1:3]], 1)
+    expected = -((p * merged.log()).sum(1) * (labels != 1) * (labels != 2)).mean()
+    found = CautiousDistillationLoss()(logits, labels, teacher_logits=teacher)
+    assert_same_with_gradients(found, expected, [logits])
 
 
 def test_the_softmax_form_of_wilsons_segmentation_loss():

@@ -1,12 +1,14 @@
 """A user's own folder as a detection data set."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from mmdet.datasets import BaseDetDataset
 from mmdet.registry import DATASETS
 
 from mmcil.data.user_folder import read_folder
+from mmcil.data.user_folder.listing import read_listing
 from mmcil.engine.folder_classes import matched_classes
 
 
@@ -18,6 +20,7 @@ class FolderDataset(BaseDetDataset):
         data_root: The folder.
         split: ``train``, ``val`` or ``all``. A folder without splits holds some images out.
         metainfo: Its ``classes`` are matched by name. By default they are the folder's.
+        listing: A file in the folder, in which ``extend`` has listed images and their labels.
         **kwargs: Arguments of ``BaseDetDataset``.
 
     Attributes:
@@ -29,9 +32,12 @@ class FolderDataset(BaseDetDataset):
         data_root: str,
         split: str = "all",
         metainfo: Mapping[str, Any] | None = None,
+        listing: str | None = None,
         **kwargs: Any,
     ) -> None:
-        contents = read_folder(data_root, "boxes")
+        contents = (
+            read_listing(Path(data_root, listing)) if listing else read_folder(data_root, "boxes")
+        )
         metainfo, positions = matched_classes(contents, metainfo, 1)
         self.infos = contents.split(split)
         for found in (x for info in self.infos for x in info["instances"]):

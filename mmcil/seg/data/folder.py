@@ -1,6 +1,7 @@
 """A user's own folder as a segmentation data set."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from mmseg.datasets import BaseSegDataset
 from mmseg.registry import DATASETS
 
 from mmcil.data.user_folder import read_folder
+from mmcil.data.user_folder.listing import read_listing
 from mmcil.engine.folder_classes import matched_classes
 from mmcil.labels import IGNORED
 from mmcil.seg.data.mask_classes import Entry
@@ -22,6 +24,7 @@ class FolderDataset(BaseSegDataset):
         split: ``train``, ``val`` or ``all``. A folder without splits holds some images out.
         metainfo: Its ``classes`` are matched by name. By default they are the folder's.
         background: The class that the folder's background stands for.
+        listing: A file in the folder, in which ``extend`` has listed images and their labels.
         **kwargs: Arguments of ``BaseSegDataset``.
 
     Attributes:
@@ -34,9 +37,12 @@ class FolderDataset(BaseSegDataset):
         split: str = "all",
         metainfo: Mapping[str, Any] | None = None,
         background: str | None = None,
+        listing: str | None = None,
         **kwargs: Any,
     ) -> None:
-        contents = read_folder(data_root, "masks")
+        contents = (
+            read_listing(Path(data_root, listing)) if listing else read_folder(data_root, "masks")
+        )
         metainfo, positions = matched_classes(contents, metainfo, 0, background)
         self.labels = "masks" if contents.kind == "objects" else contents.kind
         self.value_table = np.full(256, IGNORED, np.uint8)

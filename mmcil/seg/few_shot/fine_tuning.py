@@ -84,8 +84,10 @@ class NewClassPriorHook(Hook):
         self.old_classes, self.shift = old_classes, shift
 
     @torch.no_grad()
-    def after_train(self, runner: Any) -> None:
-        if (
-            bias := getattr(unwrapped(runner.model).decode_head.conv_seg, "bias", None)
-        ) is not None:
+    def apply(self, model: Any) -> None:
+        """Lower a segmentor's biases."""
+        if (bias := getattr(model.decode_head.conv_seg, "bias", None)) is not None:
             bias[self.old_classes :] -= self.shift
+
+    def after_train(self, runner: Any) -> None:
+        self.apply(unwrapped(runner.model))

@@ -1,21 +1,20 @@
 _base_ = ["_schedule.py"]
-custom_imports = dict(imports=["mmcil.projects.ewf"])
-# The new rows train alone first. Or the features would do their work, which fusion then undoes.
-rows = dict(
-    trainable=["decode_head.conv_seg"],
-    hooks=dict(rows=dict(type="FrozenRowsHook")),
-    train_cfg=dict(max_iters=100),
-    optim_wrapper=dict(optimizer=dict(lr=0.003)),
-)
 method = dict(
     name="soft_labels",
     supervision=dict(type="UnbiasedCrossEntropyLoss", old_labels=True),
-    losses=dict(kd=dict(type="UnlabelledDistillationLoss", loss_weight=1)),
-    init=dict(type="MeanInit"),
-    stages=dict(rows=rows, train=dict()),
-    hooks=dict(
-        fusion=dict(type="WeightFusionHook", alpha=0.6),
-        prior=dict(type="NewClassPriorHook", shift=0.5),
-    ),
+    losses=dict(kd=dict(type="CautiousDistillationLoss", loss_weight=0.6)),
+    init=dict(type="BackgroundInit"),
+    hooks=dict(fusion=dict(type="WeightFusionHook"), prior=dict(type="NewClassPriorHook", shift=0)),
     normalisation="frozen",
 )
+without_background = dict(
+    method=dict(init=dict(type="MeanInit"), losses=dict(kd=dict(type="UnlabelledDistillationLoss")))
+)
+# Trials start from this rate, and `schedule` is the most that they may train.
+trials = dict(images=320, blind_alpha=0.7, blind_shift=1.0)
+schedule = dict(epochs=30, other_epochs=3, least=4200)
+optim_wrapper = dict(optimizer=dict(lr=0.0015))
+param_scheduler = [
+    dict(type="LinearLR", start_factor=0.1, end=10, by_epoch=False),
+    dict(type="PolyLR", power=0.9, by_epoch=False),
+]

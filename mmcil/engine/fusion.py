@@ -1,15 +1,28 @@
 """After a step, moves the weights back towards the previous model."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
+from torch import Tensor, nn
 
 from mmcil.compat import read_checkpoint
-from mmcil.engine import load_grown, unwrapped
+from mmcil.engine.checkpoints import unwrapped
+from mmcil.engine.transition import load_grown
 from mmcil.errors import InputError
+
+
+@torch.no_grad()
+def fuse(model: nn.Module, previous: Mapping[str, Tensor], alpha: float) -> None:
+    """Do the work of :class:`WeightFusionHook` on a model, given the previous one's weights."""
+    trained = {key: tensor.clone() for key, tensor in model.state_dict().items()}
+    load_grown(model, previous)
+    for key, tensor in model.state_dict().items():
+        if tensor.is_floating_point():
+            tensor.lerp_(trained[key], alpha)
 
 
 @HOOKS.register_module()
@@ -35,11 +48,6 @@ class WeightFusionHook(Hook):
         if not 0 <= self.alpha <= 1:
             raise InputError(f"alpha of WeightFusionHook is {alpha}. Give a share from 0 to 1.")
 
-    @torch.no_grad()
     def after_train(self, runner: Any) -> None:
-        model = unwrapped(runner.model)
-        trained = {key: tensor.clone() for key, tensor in model.state_dict().items()}
-        load_grown(model, read_checkpoint(self.previous_checkpoint)["state_dict"])
-        for key, tensor in model.state_dict().items():
-            if tensor.is_floating_point():
-                tensor.lerp_(trained[key], self.alpha)
+        previous = read_checkpoint(self.previous_checkpoint)["state_dict"]
+        fuse(unwrapped(runner.model), previous, self.alpha)

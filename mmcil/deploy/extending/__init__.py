@@ -1,0 +1,1 @@
+"""Adds classes to a trained stock model: what ``mmcil extend`` does."""

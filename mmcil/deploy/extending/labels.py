@@ -1,0 +1,96 @@
+"""What ``extend`` needs to do with one image's labels, whether they are a mask or boxes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from mmcil.data.user_folder import Contents
+from mmcil.data.user_folder.contents import Sample
+from mmcil.deploy.trained import Trained
+from mmcil.report.means import Score
+from mmcil.scenario import ClassList
+
+Labels = TypeVar("Labels")
+ANY_OLD_CLASS = "(any old class)"
+"""The class name that a data set gives to pixels without a label."""
+
+
+class LabelKind(ABC, Generic[Labels]):
+    """A label is a position in ``classes``: the model's own, the new ones, then any others.
+
+    A *map* has one label per pixel, ``UNLABELLED`` where there is none of the labelled classes,
+    and ``IGNORED`` where that is unknown.
+
+    Attributes:
+        metric: The name of what :meth:`scores` returns.
+    """
+
+    metric: str
+
+    def __init__(self, trained: Trained, classes: Sequence[str]) -> None:
+        self.trained, self.classes = trained, list(classes)
+        self.ids = ClassList(dict(enumerate(classes)))
+        self.old_classes = len(trained.classes)
+        self.load = trained.loader()
+
+    @abstractmethod
+    def read(self, contents: Contents, sample: Sample) -> Labels:
+        """Return the labels that a folder gives an image."""
+
+    @abstractmethod
+    def predict(self, network: Any, path: str, mirrored: bool = False) -> Labels:
+        """Return a network's labels. With ``mirrored``, it sees the image's mirror image."""
+
+    @abstractmethod
+    def only(self, labels: Labels, classes: Collection[int]) -> Labels:
+        """Keep some classes, and of predictions only the confident ones."""
+
+    @abstractmethod
+    def merged(self, first: Labels, second: Labels) -> Labels:
+        """Add ``second`` wherever ``first`` has no label."""
+
+    @abstractmethod
+    def shown(self, labels: Labels) -> set[int]:
+        """Return the classes that are plainly there."""
+
+    @abstractmethod
+    def as_map(self, labels: Labels, height: int, width: int) -> np.ndarray:
+        """Return the map that the labeller is fitted to."""
+
+    @abstractmethod
+    def from_map(self, found: np.ndarray) -> Labels:
+        """Return the labels in a map of the labeller's."""
+
+    @abstractmethod
+    def can_train(self, labels: Labels) -> bool:
+        """Return whether training could leave out what is in doubt in these labels."""
+
+    @abstractmethod
+    def stored(self, labels: Labels, stem: Path) -> Sample:
+        """Return the keys of a data info that hold the labels, writing any file beside ``stem``."""
+
+    @abstractmethod
+    def loaded(self, sample: Sample) -> Labels:
+        """Undo :meth:`stored`."""
+
+    @abstractmethod
+    def listed_names(self) -> tuple[list[str], int]:
+        """Return the class names by stored id, and the id of what has no label."""
+
+    @abstractmethod
+    def tally(self, truth: Labels, predicted: Labels, excuse_new: bool) -> Any:
+        """Compare one image's labels.
+
+        With ``excuse_new``, taking a new object for an old class does not count against that class.
+        """
+
+    @abstractmethod
+    def scores(self, tallies: Sequence[Any]) -> list[Score]:
+        """Return each class's score in percent, or None if the images do not show it."""
+
+    @abstractmethod
+    def drawn(self, label: int, side: int) -> Any:
+        """Return a training data sample with one object in the middle of a square image."""

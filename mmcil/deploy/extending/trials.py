@@ -1,0 +1,255 @@
+"""Finds the learning rate, the length and the balance for the model at hand.
+
+Each candidate is scored on held-out images: those of the folder, of ``--old`` and
+``--unlabelled``, and synthesised ones.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from mmengine import Config
+
+from mmcil.deploy.extending.completion import FOLDER, SYNTHESISED, Completion
+from mmcil.deploy.extending.evidence import FULL_WEIGHT_IMAGES, Evidence, kept_share
+from mmcil.deploy.extending.finders import finder_score, model_finder
+from mmcil.deploy.extending.recipes import TrialSettings
+from mmcil.deploy.extending.trainer import Balance, Round, Trainer
+from mmcil.engine.config import flatten
+from mmcil.engine.task import Settings
+from mmcil.errors import Diverged
+from mmcil.report.means import mean
+
+T = TypeVar("T")
+
+RATE_FACTOR, MOST_RATE_STEPS, GROWTH = 3, 3, 3
+ALPHA_STEP, LEAST_ALPHA, SHIFT_STEP, MOST_SHIFT = 0.15, 0.4, 0.5, 3.0
+LEAST_SPARED = 0.6
+"""The share of the new score that must survive a balance for which there is no evidence."""
+CLEAR_LEAD, WORTH_A_ROUND = 2.0, 2.5
+"""In points of merit: what counts as better, and what a further round must promise."""
+CLEAR_SHARE = 0.15
+FREE_LOSS = {"real": 5.0, SYNTHESISED: 5.0}
+"""The percentage of the old score that any training seems to cost, on each group of images."""
+PRICE = {"real": 3.0, SYNTHESISED: 0.5}
+"""Beyond that, the points of new score that each percent is worth."""
+SET_BY = {
+    "rate": "optim_wrapper.optimizer.lr",
+    "iterations": "train_cfg.max_iters",
+    "alpha": "method.hooks.fusion.alpha",
+    "shift": "method.hooks.prior.shift",
+}
+WITHOUT_HOOK = {"alpha": ("fusion", 1.0), "shift": ("prior", 0.0)}
+
+
+class Outcome(NamedTuple):
+    """A candidate's scores.
+
+    Attributes:
+        taught: The mean of the folder's classes, on all real images.
+        on_folder: The same on the folder's images, whose labels are true.
+        kept: The share of the old classes' score that is left, up to 1.
+        merit: ``taught``, less the price of what the old classes lost.
+    """
+
+    taught: float
+    on_folder: float
+    kept: float
+    merit: float
+
+
+FAILED = Outcome(0, 0, 0, -math.inf)
+
+
+def fixed_settings(cfg: Config, options: Mapping[str, Any]) -> Settings:
+    """Return those of the settings in ``SET_BY`` that trials must leave alone."""
+    given, hooks = dict(flatten(options)), cfg.method.get("hooks") or {}
+    fixed = {name: given[key] for name, key in SET_BY.items() if given.get(key) is not None}
+    absent = {name: value for name, (hook, value) in WITHOUT_HOOK.items() if not hooks.get(hook)}
+    return fixed | absent
+
+
+def climb(start: T, steps: Sequence[T], merit: Callable[[T], float], lead: float = 0) -> T:
+    """Go along ``steps`` for as long as each beats the one before by ``lead``, or that failed."""
+    for step in steps:
+        if merit(start) > -math.inf and merit(step) <= merit(start) + lead:
+            break
+        start = step
+    return start
+
+
+def round_lengths(first: int, most: int) -> list[int]:
+    """Return growing numbers of iterations that add up to at most ``most``."""
+    lengths = [min(first, most)]
+    while (left := most - sum(lengths)) >= lengths[-1]:
+        lengths.append(min(GROWTH * lengths[-1], left))
+    return lengths
+
+
+def promises_more(scores: Sequence[float]) -> bool:
+    """Return whether the rounds' gains, if they go on shrinking alike, are worth another round."""
+    if len(scores) < 2:
+        return True
+    before, earlier, latest = [0, *scores][-3:]
+    gain = latest - earlier
+    return gain > 0 and gain * min(gain / max(earlier - before, 1e-9), 1) >= WORTH_A_ROUND
+
+
+@dataclass
+class Trials:
+    """Every process must run them, and all come to the same choice.
+
+    Attributes:
+        evidence: Returns the held-out images of a folder of completed labels.
+        completed: That folder.
+        finder_score: What the finder that made them scores on the folder's held-out images.
+        fixed: See :func:`fixed_settings`.
+    """
+
+    settings: TrialSettings
+    trainer: Trainer
+    completion: Completion
+    evidence: Callable[[Path], Evidence]
+    completed: Path
+    finder_score: float
+    fixed: Settings
+
+    def __post_init__(self) -> None:
+        self.inputs, self.journal = self.completion.inputs, self.completion.journal
+        self.progress = self.completion.progress
+        self.plain = self._cautious(0)
+        self.self_labelled = False
+
+    def _cautious(self, degree: float) -> Balance:
+        """Return the balance that guards the old classes on which harm could not be seen."""
+        blind = degree * self.completion.scarce_share
+        alpha, shift = (
+            1 - blind * (1 - self.settings.blind_alpha),
+            blind * self.settings.blind_shift,
+        )
+        return Balance(
+            self.fixed.get("alpha", round(alpha, 2)), self.fixed.get("shift", round(shift, 1))
+        )
+
+    def _outcome(self, evidence: Evidence, before: Settings, after: Settings) -> Outcome:
+        taught, on_folder = (
+            mean(after[group][c] for c in self.inputs.taught_labels) or 0
+            for group in ("real", FOLDER)
+        )
+        price, lost, blind = 0.0, 0.0, self.completion.scarce_share
+        for group, share in (("real", 1 - blind), (SYNTHESISED, blind)):
+            weights = {c: min(n, FULL_WEIGHT_IMAGES) for c, n in evidence.images(group).items()}
+            kept = kept_share(before[group], after[group], weights, self.inputs.old_labels)
+            if kept is not None:
+                price += share * PRICE[group] * max(100 - kept - FREE_LOSS[group], 0)
+                lost += share * max(1 - kept / 100, 0)
+        return Outcome(taught, on_folder, 1 - lost, taught - price)
+
+    def outcome(self, rounds: Sequence[Round], balance: Balance) -> Outcome:
+        """Train the last of some rounds if need be, and score it."""
+        last = rounds[-1]
+        name = f"{last.name}_alpha_{balance.alpha:g}_shift_{balance.shift:g}"
+        evidence = self.evidence(last.completed)
+        if not self.journal.has(name):
+            training = f"round {last.number} at learning rate {last.rate:.2g}"
+            self.progress.begin(training if balance == self.plain else "balancing old against new")
+            try:
+                self.trainer.train(rounds)
+            except Diverged:
+                self.journal.entry(name, lambda: None)
+        after = self.journal.entry(
+            name, lambda: evidence.scores(self.trainer.balanced(last, balance))
+        )
+        before = self.journal.entry(
+            f"{last.completed.name}_given", lambda: evidence.scores(self.inputs.trained)
+        )
+        return FAILED if after is None else self._outcome(evidence, before, after)
+
+    def _rate(self, first: Round) -> float:
+        """Without held-out labels, the rate that overfits most would win."""
+        if "rate" in self.fixed or not (self.inputs.held_out or self.inputs.others):
+            return first.rate
+
+        def merit(rate: float) -> float:
+            # Most of a short trial's harm heals in later rounds, so it is not priced in full.
+            own = self.outcome([first._replace(rate=rate)], self.plain)
+            return own.merit if own is FAILED else own.taught * own.kept**2
+
+        steps = [RATE_FACTOR**power for power in range(1, MOST_RATE_STEPS + 1)]
+        higher, lower = ([float(f"{first.rate * s**way:.2g}") for s in steps] for way in (1, -1))
+        # Short trials on a few images are noisy, so another rate has to win clearly.
+        lead = max(CLEAR_LEAD, CLEAR_SHARE * merit(first.rate))
+        if merit(first.rate) == -math.inf:
+            return climb(first.rate, lower, merit, lead)
+        # A trial that has learned nothing yet cannot say more than that its rate is too low.
+        start = next((own for own in (first.rate, *higher[:-1]) if merit(own) >= 1), first.rate)
+        rate = climb(start, [own for own in higher if own > start], merit, lead)
+        return rate if rate != first.rate else climb(rate, lower, merit, lead)
+
+    def _relabel(self, own: Round) -> None:
+        """Let the model label the further images, once it beats what labelled them so far."""
+        if not self.inputs.others or (self.finder_score and not self.inputs.held_out):
+            return
+        finder = cache(
+            lambda: model_finder(self.completion, self.trainer.balanced(own, self.plain))
+        )
+        score = self.journal.entry(
+            f"{own.name}_as_finder", lambda: finder_score(self.completion, finder())
+        )
+        if score > self.finder_score + CLEAR_LEAD:
+            self.completed = self.completion.complete(f"labels_from_round_{own.number}", finder)
+            self.finder_score, self.self_labelled = score, True
+
+    def _rounds(self, rate: float, lengths: Sequence[int]) -> list[Round]:
+        rounds: list[Round] = []
+        outcomes: list[Outcome] = []
+        for number, iterations in enumerate(lengths, 1):
+            if rounds:
+                self._relabel(rounds[-1])
+            own = Round(number, rate, iterations, self.completed)
+            outcome = self.outcome([*rounds, own], self.plain)
+            if outcome is FAILED:
+                break
+            rounds.append(own)
+            outcomes.append(outcome)
+            # Scores against the model's own earlier labels do not compare from round to round.
+            scores = [x.on_folder if self.self_labelled else x.taught for x in outcomes]
+            if "iterations" not in self.fixed and not promises_more(scores):
+                break
+        if not rounds or (outcome is FAILED and "iterations" in self.fixed):
+            raise Diverged(f"The loss stopped being a finite number at learning rate {rate:g}.")
+        return rounds
+
+    def _balance(self, rounds: Sequence[Round]) -> Balance:
+        def merit(balance: Balance) -> float:
+            return self.outcome(rounds, balance).merit
+
+        def along(best: Balance, key: str, step: float, limit: float) -> Balance:
+            value: Any = getattr(best, key)
+            count = 0 if key in self.fixed else int((limit - value) / step + 1e-6)
+            values = (round(value + step * number, 2) for number in range(1, count + 1))
+            return climb(best, [best._replace(**{key: own}) for own in values], merit)
+
+        # A new class that the old model is sure is an old one would not survive much caution.
+        least = LEAST_SPARED * self.outcome(rounds, self.plain).taught
+        starts = (self._cautious(degree) for degree in (1, 0.5, 0))
+        best = next(own for own in starts if self.outcome(rounds, own).taught >= least)
+        best = along(best, "alpha", -ALPHA_STEP, LEAST_ALPHA)
+        return along(best, "shift", SHIFT_STEP, MOST_SHIFT)
+
+    def run(self, rate: float, lengths: Sequence[int], batch: int) -> tuple[list[Round], Balance]:
+        """Return the rounds to keep, and their balance.
+
+        Args:
+            rate: The learning rate to try first.
+            lengths: The iterations of each round that may be run.
+            batch: Images per iteration.
+        """
+        rate = self._rate(Round(1, rate, lengths[0], self.completed))
+        self.progress.left["training"] = batch * sum(lengths[1:])
+        rounds = self._rounds(rate, lengths)
+        self.progress.left["training"] = self.progress.left["start"] = 0
+        return rounds, self._balance(rounds)

@@ -67,7 +67,8 @@ def _claim(extension: Extension) -> None:
             "Restore that, or choose another --work-dir."
         )
     given = extension.work_dir / GIVEN
-    on_main_process(lambda: (given / CONFIG_FILE).exists() or extension.inputs.trained.write(given))
+    if not on_main_process((given / CONFIG_FILE).exists):
+        on_main_process(lambda: extension.inputs.trained.write(given))
 
 
 def _verdict(extension: Extension, max_drop: float | None) -> Settings:

@@ -18,7 +18,7 @@ from mmcil.data.images import present_values
 from mmcil.data.objects import encoded_mask
 from mmcil.data.user_folder import Contents
 from mmcil.data.user_folder.contents import Sample
-from mmcil.deploy.extending.labels import LabelKind
+from mmcil.deploy.extending.labels import Drawn, LabelKind
 from mmcil.det.average_precision import Objects, voc_scores
 from mmcil.det.metric import MASK_THRESHOLDS
 from mmcil.engine.task import Settings
@@ -165,12 +165,11 @@ class BoxLabels(LabelKind[Instances]):
         thresholds = MASK_THRESHOLDS if self.with_masks else [0.5]
         return voc_scores(tallies, len(self.classes), thresholds, self.with_masks)
 
-    def drawn(self, label: int, side: int) -> DetDataSample:
-        radii = side * (0.3 + 0.15 * torch.rand(2))
-        box = torch.cat([side / 2 - radii, side / 2 + radii])
-        truth = InstanceData(bboxes=box[None], labels=torch.tensor([label]))
+    def drawn(self, objects: Sequence[Drawn], side: int) -> DetDataSample:
+        boxes = np.array([[*(x.centre - x.radii), *(x.centre + x.radii)] for x in objects])
+        labels = torch.tensor([x.label for x in objects])
+        truth = InstanceData(bboxes=torch.from_numpy(boxes).float(), labels=labels)
         if self.with_masks:
-            mask = np.zeros((side, side), np.uint8)
-            cv2.ellipse(mask, (side // 2, side // 2), radii.int().tolist(), 0, 0, 360, 1, -1)
-            truth.masks = BitmapMasks(mask[None], side, side)
+            masks = [x.paint(np.zeros((side, side), np.uint8), 1) for x in objects]
+            truth.masks = BitmapMasks(masks, side, side)
         return DetDataSample(gt_instances=truth, metainfo=dict(img_shape=(side, side)))

@@ -119,7 +119,7 @@ class Completion:
     def _write_training(self, folder: Path, find: Finder | None) -> None:
         inputs, kind, survey = self.inputs, self.kind, self.survey
         others = zip(inputs.others, survey["shown"], survey["held"], strict=True)
-        real = [
+        real: list[tuple[Image, list[int]]] = [
             *((x, []) for x in inputs.train),
             *((x, old) for x, old, held in others if not held),
         ]

@@ -210,9 +210,8 @@ class Inputs:
         """Return the old classes that a folder labels somewhere, and so presumably everywhere."""
         if contents is None or contents.kind not in FULL_LABELS:
             return set()
-        return {self.old_ids.get(name) for name in _shown(contents, contents.samples)} & {
-            *self.old_labels
-        }
+        named = set(map(self.old_ids.get, _shown(contents, contents.samples)))
+        return {label for label in self.old_labels if label in named}
 
     def identity(self) -> dict[str, str]:
         """Return a hash of each input's content, for a resumed run to match."""

@@ -44,7 +44,7 @@ def _shares(labels: np.ndarray, classes: Sequence[int], features: Tensor) -> dic
     """Return, by position in ``classes``, the share of each patch that the class covers."""
     return {
         position: F.adaptive_avg_pool2d(
-            torch.from_numpy(own)[None].to(features), features.shape[1:]
+            torch.from_numpy(own)[None].to(features), (features.size(1), features.size(2))
         ).flatten()
         for position, label in enumerate(classes)
         if (own := labels == label).any()

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
+import cv2
 import numpy as np
 
 from mmcil.data.user_folder import Contents
@@ -16,6 +17,19 @@ from mmcil.scenario import ClassList
 Labels = TypeVar("Labels")
 ANY_OLD_CLASS = "(any old class)"
 """The class name that a data set gives to pixels without a label."""
+
+
+class Drawn(NamedTuple):
+    """An ellipse of one class, with its centre and radii as ``(x, y)``."""
+
+    label: int
+    centre: tuple[int, int]
+    radii: np.ndarray
+
+    def paint(self, labels: np.ndarray, value: int, scale: float = 1) -> np.ndarray:
+        """Fill the ellipse, enlarged by ``scale``, in a map, and return the map."""
+        radii = (scale * self.radii).astype(int).tolist()
+        return cv2.ellipse(labels, self.centre, radii, 0, 0, 360, value, cv2.FILLED)
 
 
 class LabelKind(ABC, Generic[Labels]):
@@ -92,5 +106,5 @@ class LabelKind(ABC, Generic[Labels]):
         """Return each class's score in percent, or None if the images do not show it."""
 
     @abstractmethod
-    def drawn(self, label: int, side: int) -> Any:
-        """Return a training data sample with one object in the middle of a square image."""
+    def drawn(self, objects: Sequence[Drawn], side: int) -> Any:
+        """Return a training data sample with these objects in a square image."""

@@ -15,7 +15,7 @@ from PIL import Image
 from mmcil.data.images import present_values
 from mmcil.data.user_folder import Contents, read_labels
 from mmcil.data.user_folder.contents import Sample
-from mmcil.deploy.extending.labels import ANY_OLD_CLASS, LabelKind
+from mmcil.deploy.extending.labels import ANY_OLD_CLASS, Drawn, LabelKind
 from mmcil.labels import IGNORED, UNLABELLED
 from mmcil.report.means import Score
 
@@ -104,11 +104,10 @@ class MaskLabels(LabelKind[np.ndarray]):
         totals = sum(tallies, np.zeros((3, len(self.classes)), int)).T.tolist()
         return [100 * hit / (true + found - hit) if true else None for hit, true, found in totals]
 
-    def drawn(self, label: int, side: int) -> SegDataSample:
-        # The outline is left to the network: a band around the ellipse is ignored.
+    def drawn(self, objects: Sequence[Drawn], side: int) -> SegDataSample:
         outside = IGNORED if self.trained.background() is None else 0
-        labels, centre = np.full((side, side), outside, np.uint8), (side // 2, side // 2)
-        radii = side * (0.3 + 0.18 * torch.rand(2))
-        for factor, value in ((1.15, IGNORED), (0.85, label)):
-            cv2.ellipse(labels, centre, (factor * radii).int().tolist(), 0, 0, 360, value, -1)
+        labels = np.full((side, side), outside, np.uint8)
+        for own in objects:
+            # The outline is left to the network: a band around the ellipse is ignored.
+            own.paint(own.paint(labels, IGNORED, 1.2), own.label, 0.85)
         return SegDataSample(gt_sem_seg=PixelData(data=torch.from_numpy(labels)[None].long()))

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import cv2
+import mmcv
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -69,15 +69,16 @@ class Sheets:
         network, wanted = self._network
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(derive_seed(self.seed, first))
-            samples = [self.kind.drawn(label, self.side) for label in labels]
             advance = partial(self.progress.advance, "synthesis", len(labels))
-            tiles = synthesis.synthesise(network, samples, self.side, wanted, advance)
+            tiles = synthesis.synthesise(
+                network, labels, self.kind.drawn, self.side, wanted, advance
+            )
         return [self._write(tile, f"tile_{first + i}") for i, tile in enumerate(tiles)]
 
     def _write(self, pixels: np.ndarray, name: str) -> str:
         path = self.folder / f"{name}.png"
         self.folder.mkdir(parents=True, exist_ok=True)
-        Path(path).write_bytes(cv2.imencode(".png", pixels)[1].tobytes())
+        path.write_bytes(cv2.imencode(".png", pixels)[1].tobytes())
         return str(path)
 
     def _write_sheets(self, tiles: Sequence[str], name: str) -> list[Settings]:
@@ -89,7 +90,7 @@ class Sheets:
         chosen = np.concatenate(rounds)[: count * cells].reshape(count, *self.grid).tolist()
         sheets = []
         for number, rows in enumerate(chosen):
-            pixels = np.vstack([np.hstack([cv2.imread(path) for path in row]) for row in rows])
+            pixels = np.vstack([np.hstack([*map(mmcv.imread, row)]) for row in rows])
             height, width, _ = pixels.shape
             path = self._write(pixels, f"{name}_{number}")
             sheets.append(dict(img_path=path, height=height, width=width))
@@ -98,10 +99,8 @@ class Sheets:
     def make(self, classes: Sequence[int]) -> dict[str, list[Settings]]:
         """Return the data infos of ``train`` and ``held_out`` sheets, which share no tile."""
         labels, tiles = tile_labels(classes), []
-        # Mixed batches have the statistics of real ones, and even batches waste no time.
-        size = math.ceil(len(labels) / math.ceil(len(labels) / BATCH))
-        for first in range(0, len(labels), size):
-            write = partial(self._write_tiles, labels[first : first + size], first)
+        for first in range(0, len(labels), BATCH):
+            write = partial(self._write_tiles, labels[first : first + BATCH], first)
             tiles += self.journal.entry(f"tiles_{first}", write)
         vars(self).pop("_network", None)
         parts = dict(held_out=tiles[: len(classes)], train=tiles[len(classes) :])

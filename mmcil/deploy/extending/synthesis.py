@@ -15,12 +15,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from mmcil.deploy.extending.labels import Drawn
 from mmcil.functional import resized
 
 STEPS, RATE = 48, 0.1
-STATISTICS_WEIGHT = 10.0
+STATISTICS_WEIGHT = 5.0
 SHRINKS = (1, 2, 4, 8)
 MOST_ZOOM, MOST_SHIFT = 1.2, 0.1
+Draw = Callable[[Sequence[Drawn], int], Any]
 Statistics = dict[nn.Module, tuple[Tensor, Tensor]]
 
 
@@ -91,32 +93,58 @@ def real_statistics(network: Any, photos: Tensor) -> Statistics:
     """Return batch normalisation's stored statistics. Other layers' are those of the photos."""
     with recording(network.backbone) as found:
         network.backbone(network.data_preprocessor({"inputs": list(photos)})["inputs"])
-    stored = (layer for layer in found if getattr(layer, "running_mean", None) is not None)
+    stored: list[Any] = [
+        layer for layer in found if getattr(layer, "running_mean", None) is not None
+    ]
     return found | {layer: (layer.running_mean, layer.running_var) for layer in stored}
+
+
+def _mosaics(tiles: Tensor, objects: Sequence[Drawn], draw: Draw) -> tuple[Tensor, list[Any]]:
+    """Shuffle the tiles into squares of four, so that none can rely on what surrounds it."""
+    side, count = tiles.shape[-1], math.ceil(len(tiles) / 4)
+    order = torch.randperm(len(tiles)).repeat(4)[: 4 * count].view(count, 2, 2)
+    images = tiles[order].permute(0, 3, 1, 4, 2, 5).reshape(count, 3, 2 * side, 2 * side)
+    centres = [(side // 2 + side * x, side // 2 + side * y) for y in (0, 1) for x in (0, 1)]
+    placed = (
+        [objects[tile]._replace(centre=at) for tile, at in zip(four, centres, strict=True)]
+        for four in order.flatten(1).tolist()
+    )
+    return images, [draw(four, 2 * side) for four in placed]
 
 
 def synthesise(
     network: Any,
-    samples: Sequence[Any],
+    labels: Sequence[int],
+    draw: Draw,
     side: int,
     wanted: Statistics,
     advance: Callable[[], object] = lambda: None,
 ) -> np.ndarray:
-    """Return ``(B, side, side, 3)`` BGR bytes in which the network sees the samples' labels."""
+    """Return ``(B, side, side, 3)`` BGR bytes, in each of which the network sees one label.
+
+    Args:
+        network: The old model.
+        labels: Each tile's class.
+        draw: Turns objects and an image's side into a training data sample.
+        side: A tile's, in pixels.
+        wanted: What :func:`real_statistics` returns.
+        advance: Is called after each of the ``STEPS``.
+    """
+    radii = side * (0.32 + 0.13 * torch.rand(len(labels), 2)).numpy()
+    objects = [Drawn(label, (0, 0), own) for label, own in zip(labels, radii, strict=True)]
     device = network.data_preprocessor.device
     # A sum of several resolutions finds shapes and colours, where pixels alone find noise.
-    shapes = [(len(samples), 3, side // shrink, side // shrink) for shrink in SHRINKS]
+    shapes = [(len(labels), 3, side // shrink, side // shrink) for shrink in SHRINKS]
     levels = [(0.1 * torch.randn(shape)).to(device).requires_grad_() for shape in shapes]
     optimiser = torch.optim.Adam(levels, RATE, betas=(0.5, 0.9))
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, STEPS, RATE / 10)
 
     def pixels() -> Tensor:
-        return 255 * sum(resized(level, (side, side)) for level in levels).sigmoid()
+        return 255 * torch.stack([resized(x, (side, side)) for x in levels]).sum(0).sigmoid()
 
     with recording(network.backbone) as found:
         for _ in range(STEPS):
-            views = _random_view(pixels())
-            loss = _loss(network, views, samples)
+            loss = _loss(network, *_mosaics(_random_view(pixels()), objects, draw))
             optimiser.zero_grad()
             (loss + STATISTICS_WEIGHT * statistics_distance(found, wanted)).backward()
             optimiser.step()

@@ -96,9 +96,10 @@ def _headline(verdict: Mapping[str, Any]) -> Section:
     unlearned = [
         name for name, score in verdict["per_class"].items() if score is not None and score < 1
     ]
+    lost = "Lost" if "val" in verdict else "By an estimate that errs towards a loss, lost"
     for names, text in (
         (unlearned, "Not learned"),
-        (verdict["lost"], f"Lost over {NOTABLE_LOSS} points"),
+        (verdict["lost"], f"{lost} over {NOTABLE_LOSS} points"),
         (verdict["may_have_lost"], f"Too few images to rule out a loss of {NOTABLE_LOSS} points"),
         (verdict["not_measured"], "Not measured, since no held-out image seems to show them"),
     ):

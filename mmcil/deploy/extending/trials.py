@@ -235,7 +235,7 @@ class Trials:
 
         # A new class that the old model is sure is an old one would not survive much caution.
         least = LEAST_SPARED * self.outcome(rounds, self.plain).taught
-        starts = (self._cautious(degree) for degree in (1, 0.5, 0))
+        starts = (self._cautious(degree) for degree in (1, 0.67, 0.33, 0))
         best = next(own for own in starts if self.outcome(rounds, own).taught >= least)
         best = along(best, "alpha", -ALPHA_STEP, LEAST_ALPHA)
         return along(best, "shift", SHIFT_STEP, MOST_SHIFT)

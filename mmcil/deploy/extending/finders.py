@@ -45,7 +45,7 @@ def model_finder(completion: Completion, trained: Trained) -> Finder:
     def find(image: Image) -> Any:
         classes = set(inputs.taught_labels)
         if image.contents is inputs.contents and inputs.contents.kind not in FULL_LABELS:
-            named = (inputs.contents.names[c] for c in image.sample["counts"])
+            named = (inputs.contents.names[c] for c in inputs.contents.image_counts([image.sample]))
             classes = {*inputs.new_labels} & {*map(kind.ids.get, named)}
         return kind.only(kind.predict(network, image.path, mirrored=True), classes)
 

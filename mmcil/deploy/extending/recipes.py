@@ -87,6 +87,7 @@ def read_recipe(name: str, inputs: Inputs) -> Recipe:
     _check_fit(name, recipe, inputs)
     for key, applies in (
         ("without_background", trained.background() is None),
+        ("with_own_classifier", bool(trained.model.get("classifier"))),
         ("with_masks", trained.label_need() == "object_masks"),
     ):
         overlay = recipe.pop(key, {})

@@ -98,8 +98,8 @@ def _on_validation(inputs: Inputs, evidence: Evidence, extended: Trained) -> Set
     for image in inputs.scored:
         assert image.contents is not None
         truth = kind.read(image.contents, image.sample)
-        shown = {kind.ids.get(image.contents.names[c]) for c in image.sample["counts"] if c < 255}
-        images.update(c for c in shown if c is not None)
+        names = (image.contents.names[c] for c in image.contents.image_counts([image.sample]))
+        images.update(kind.ids.find_all([*names], "--val"))
         for network, tallies in zip(networks, (before, after), strict=True):
             tallies.append(kind.tally(truth, kind.predict(network, image.path), False))
             evidence.progress.advance("pass")

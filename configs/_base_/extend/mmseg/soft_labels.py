@@ -10,6 +10,7 @@ method = dict(
 without_background = dict(
     method=dict(init=dict(type="MeanInit"), losses=dict(kd=dict(type="UnlabelledDistillationLoss")))
 )
+with_own_classifier = dict(method=dict(init=dict(type="MeanInit")))  # It may have no biases.
 # Trials start from this rate, and `schedule` is the most that they may train.
 trials = dict(images=320, blind_alpha=0.5, blind_shift=1.3)
 schedule = dict(epochs=30, other_epochs=3, least=4200)

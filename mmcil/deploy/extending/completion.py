@@ -171,6 +171,7 @@ class Completion:
             own_finder: The same for the folder's held-out images, if its labels are weak.
         """
         folder = self.journal.folder / name
+        _ = self.survey  # All processes take part in that, but only the first one runs `write`.
 
         def write() -> None:
             find = finder()

@@ -94,7 +94,9 @@ class Trainer:
         """Without a balance, every round has a folder of its own, and a last stage is left over."""
         settings = self.config(rounds[-1].completed).to_dict()
         method, seed = settings["method"], settings["randomness"]["seed"]
-        hooks = {k: v for k, v in method["hooks"].items() if k not in BALANCING_HOOKS}
+        hooks = {
+            k: v for k, v in method.setdefault("hooks", {}).items() if k not in BALANCING_HOOKS
+        }
         earlier = rounds if balance is None else rounds[:-1]
         stages = {own.name: dict(self._overlay(own, seed), hooks=hooks) for own in earlier}
         method["stages"] = {**stages, "train": {}}

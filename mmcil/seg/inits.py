@@ -1,6 +1,7 @@
 """Ways to set a grown classifier's new rows."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from mmseg.registry import TASK_UTILS
@@ -35,3 +36,23 @@ class MeanInit:
     def __call__(self, classifier: Any, old_classes: int) -> None:
         for parameter in classifier.parameters(recurse=False):
             parameter[old_classes:] = parameter[:old_classes].mean(0)
+
+
+@TASK_UTILS.register_module()
+class HostInit:
+    """Each new ``(D,)`` row starts as a copy of an old one, with a bias that is lower by 1.
+
+    It changes no prediction. Like :class:`BackgroundInit`, it starts a new class just behind the
+    class that its objects were taken for, but it needs no background.
+
+    Args:
+        hosts: The old channel for each new class. ``extend`` finds them.
+    """
+
+    def __init__(self, hosts: Sequence[int] = ()) -> None:
+        self.hosts = list(hosts)
+
+    def __call__(self, classifier: Any, old_classes: int) -> None:
+        for parameter in classifier.parameters(recurse=False):
+            parameter[old_classes:] = parameter[self.hosts]
+        classifier.bias[old_classes:] -= 1

@@ -7,7 +7,7 @@ from reference import assert_same_with_gradients
 
 from mmcil.functional.localisation import softmax_segmentation_loss
 from mmcil.labels import UNLABELLED
-from mmcil.seg.inits import MeanInit
+from mmcil.seg.inits import HostInit, MeanInit
 from mmcil.seg.losses import (
     CautiousDistillationLoss,
     UnbiasedCrossEntropyLoss,
@@ -66,3 +66,11 @@ def test_mean_rows_change_no_prediction():
     logits = classifier(features)
     torch.testing.assert_close(logits[:, 4], logits[:, :3].mean(1))
     assert logits.argmax(1).max() < 3
+
+
+@torch.no_grad()
+def test_a_new_row_starts_just_behind_its_host():
+    classifier = torch.nn.Conv2d(6, 5, 1)
+    HostInit([2, 0])(classifier, 3)
+    logits = classifier(torch.randn(2, 6, 9, 9))
+    torch.testing.assert_close(logits[:, 3:], logits[:, [2, 0]] - 1)

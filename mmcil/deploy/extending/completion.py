@@ -15,6 +15,7 @@ perfect, and any change would look like a loss.
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,7 @@ TRAIN, HELD_OUT, SHOWN = "train.json", "held_out.json", "shown.json"
 FOLDER, OTHER, SYNTHESISED = "folder", "other", "synthesised"
 MOST_SURVEYED, MOST_COMPARED, MOST_SHOWN = 200, 400, 48
 """Of the folder's training and held-out images, and of the held-out images on the report page."""
+HOST_IMAGES = 10
 ENOUGH_IMAGES = 8
 """An old class in fewer real training images is synthesised."""
 SYNTHESISED_SHARE = 0.35
@@ -101,6 +103,23 @@ class Completion:
         """For each further image the old classes ``shown`` and whether it is ``held`` out, and
         the old classes that are ``scarce`` in the training images."""
         return self.journal.entry("survey", self._survey)
+
+    def _hosts(self) -> list[int]:
+        kind, new = self.kind, self.inputs.new_labels
+        counts = np.zeros((len(new), kind.old_classes), int)
+        for row, label in zip(counts, new, strict=True):
+            showing = (x for x in self.inputs.train if (self.own_labels(x) == label).any())
+            for image in self.progress.over(islice(showing, HOST_IMAGES), "pass"):
+                taken_for = kind.predict(self._old_model, image.path)[
+                    self.own_labels(image) == label
+                ]
+                row += np.bincount(taken_for, minlength=len(row))
+        return counts.argmax(1).tolist()
+
+    @cached_property
+    def hosts(self) -> list[int]:
+        """For each new class, the class that the old segmentor most often takes it for."""
+        return self.journal.entry("hosts", self._hosts)
 
     @property
     def scarce_share(self) -> float:

@@ -163,6 +163,8 @@ class Extension:
 
     def _new_plan(self) -> Plan:
         completed, labeller = self._first_labels()
+        if (self.checked.method.get("init") or {}).get("type") == "HostInit":
+            self.recipe.settings["method"]["init"]["hosts"] = self.completion.hosts
         trainer = self.trainer
         chosen: Settings = dict(labeller=labeller, self_labelled=False)
         if self.trial_settings is None:

@@ -18,6 +18,7 @@ from mmcil.deploy.extending.evidence import FULL_WEIGHT_IMAGES, Evidence, kept_s
 from mmcil.deploy.extending.finders import finder_score, model_finder
 from mmcil.deploy.extending.recipes import TrialSettings
 from mmcil.deploy.extending.trainer import Balance, Round, Trainer
+from mmcil.deploy.extending.verdict import LEAST_IMAGES, LEAST_KEPT
 from mmcil.engine.config import flatten
 from mmcil.engine.task import Settings
 from mmcil.errors import Diverged
@@ -32,10 +33,14 @@ LEAST_SPARED = 0.6
 CLEAR_LEAD, WORTH_A_ROUND = 2.0, 2.5
 """In points of merit: what counts as better, and what a further round must promise."""
 CLEAR_SHARE = 0.15
+LEAST_KEPT_IN_TRIAL = 0.8
+"""A rate is not raised to one that leaves less of the old score."""
 FREE_LOSS = {"real": 5.0, SYNTHESISED: 5.0}
 """The percentage of the old score that any training seems to cost, on each group of images."""
 PRICE = {"real": 3.0, SYNTHESISED: 0.5}
 """Beyond that, the points of new score that each percent is worth."""
+GATE_PRICE = 20.0
+"""The same for each percent that comes close to what the gate allows, or beyond."""
 SET_BY = {
     "rate": "optim_wrapper.optimizer.lr",
     "iterations": "train_cfg.max_iters",
@@ -140,11 +145,14 @@ class Trials:
             for group in ("real", FOLDER)
         )
         price, lost, blind = 0.0, 0.0, self.completion.scarce_share
+        old = self.inputs.old_labels
         for group, share in (("real", 1 - blind), (SYNTHESISED, blind)):
             weights = {c: min(n, FULL_WEIGHT_IMAGES) for c, n in evidence.images(group).items()}
-            kept = kept_share(before[group], after[group], weights, self.inputs.old_labels)
+            kept = kept_share(before[group], after[group], weights, old)
             if kept is not None:
                 price += share * PRICE[group] * max(100 - kept - FREE_LOSS[group], 0)
+                if group == "real" and sum(weights.get(c, 0) for c in old) >= LEAST_IMAGES:
+                    price += GATE_PRICE * max(LEAST_KEPT + 1 - kept, 0)
                 lost += share * max(1 - kept / 100, 0)
         return Outcome(taught, on_folder, 1 - lost, taught - price)
 
@@ -176,7 +184,9 @@ class Trials:
         def merit(rate: float) -> float:
             # Most of a short trial's harm heals in later rounds, so it is not priced in full.
             own = self.outcome([first._replace(rate=rate)], self.plain)
-            return own.merit if own is FAILED else own.taught * own.kept**2
+            if own is FAILED or (rate > first.rate and own.kept < LEAST_KEPT_IN_TRIAL):
+                return -math.inf
+            return own.taught * own.kept**2
 
         steps = [RATE_FACTOR**power for power in range(1, MOST_RATE_STEPS + 1)]
         higher, lower = ([float(f"{first.rate * s**way:.2g}") for s in steps] for way in (1, -1))
@@ -185,7 +195,11 @@ class Trials:
         if merit(first.rate) == -math.inf:
             return climb(first.rate, lower, merit, lead)
         # A trial that has learned nothing yet cannot say more than that its rate is too low.
-        start = next((own for own in (first.rate, *higher[:-1]) if merit(own) >= 1), first.rate)
+        start = first.rate
+        for own in higher:
+            start = own if merit(start) < 1 and merit(own) > -math.inf else start
+            if start != own:
+                break
         rate = climb(start, [own for own in higher if own > start], merit, lead)
         return rate if rate != first.rate else climb(rate, lower, merit, lead)
 

@@ -8,7 +8,7 @@ method = dict(
     normalisation="frozen",
 )
 without_background = dict(
-    method=dict(init=dict(type="MeanInit"), losses=dict(kd=dict(type="UnlabelledDistillationLoss")))
+    method=dict(init=dict(type="HostInit"), losses=dict(kd=dict(type="UnlabelledDistillationLoss")))
 )
 with_own_classifier = dict(method=dict(init=dict(type="MeanInit")))  # It may have no biases.
 # Trials start from this rate, and `schedule` is the most that they may train.

@@ -50,9 +50,14 @@ def write_bytes(path: Path, data: bytes | memoryview) -> None:
         partial.write_bytes(data)
 
 
+def json_bytes(value: Any, indent: int | None = 1) -> bytes:
+    """Return strict JSON."""
+    return (json.dumps(value, indent=indent, allow_nan=False) + "\n").encode()
+
+
 def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
     """Replace ``path`` with strict JSON in one step."""
-    write_bytes(path, (json.dumps(value, indent=indent, allow_nan=False) + "\n").encode())
+    write_bytes(path, json_bytes(value, indent))
 
 
 def check_format(version: object, path: Path | str) -> None:

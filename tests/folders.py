@@ -11,8 +11,8 @@ COLOURS = [(0, 0, 0), (200, 30, 30), (30, 90, 220)]
 # Per class, the corners of its one object in each image.
 BOXES = {"box": (4, 2, 20, 12), "disc": (28, 16, 40, 28)}
 PIXELS = {"background": 4 * (48 * 32 - 160 - 144), "box": 4 * 160, "disc": 4 * 144}
-CLEAN_MASKS = {"images": 4, "classes": {n: {"images": 4, "pixels": p} for n, p in PIXELS.items()}}
-CLEAN_BOXES = {"images": 4, "classes": {name: {"images": 4, "boxes": 4} for name in BOXES}}
+CLEAN_MASKS = {name: {"images": 4, "pixels": pixels} for name, pixels in PIXELS.items()}
+CLEAN_BOXES = {name: {"images": 4, "boxes": 4} for name in BOXES}
 
 
 def mask():
@@ -122,3 +122,45 @@ def write_yolo(root, polygons=True):
         write_images(root / "images" / split, names)
         for name in names:
             put(root / f"labels/{split}/{name}.txt", "\r\n".join(lines) + "\r\n\r\n")
+
+
+def write_cvat_xml(root):
+    write_images(root / "images")
+    shapes = [
+        f'<polygon label="{name}" points="{x0},{y0};{x1},{y0};{x1},{y1};{x0},{y1}"/>'
+        for name, (x0, y0, x1, y1) in BOXES.items()
+    ]
+    images = [
+        [f'<image name="{name}.jpg" width="48" height="32">', *shapes, "</image>"] for name in NAMES
+    ]
+    lines = ["<annotations>", *(line for image in images for line in image), "</annotations>"]
+    put(root / "annotations.xml", "\n".join(lines))
+
+
+def studio_task(name, regions):
+    size = dict(original_width=48, original_height=32)
+    results = [dict(size, type=kind, value=value) for kind, value in regions]
+    return dict(
+        data=dict(image=f"/data/upload/1/0a1b2c3d-{name}.jpg"), annotations=[dict(result=results)]
+    )
+
+
+def write_label_studio(root):
+    write_images(root / "images")
+    regions = [
+        (
+            "polygonlabels",
+            dict(
+                polygonlabels=[name],
+                points=(np.reshape(polygon(box), (4, 2)) * 100 / SIZE).tolist(),
+            ),
+        )
+        for name, box in BOXES.items()
+    ]
+    put(root / "project-1.json", [studio_task(name, regions) for name in NAMES])
+
+
+def write_tags(root, text="image,box,disc\na.jpg,1,0\nb.jpg,0,1\nc.jpg,1,1\nd.jpg,0,0\n"):
+    write_images(root / "images")
+    put(root / "classes.txt", "box\ndisc\n")
+    put(root / "tags.csv", text)

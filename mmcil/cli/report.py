@@ -14,6 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a .html, .md, .csv, .tex or .txt file; for plots .pdf or .png",
     )
     parser.add_argument("--per-class", action="store_true", help="add a table by class")
+    parser.add_argument(
+        "--single-file", action="store_true", help="put the pictures of your images into the page"
+    )
 
 
 def run(**arguments: Any) -> None:

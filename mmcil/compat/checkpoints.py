@@ -60,7 +60,7 @@ def read_checkpoint(filename: str | Path, map_location: Any = "cpu") -> dict[str
     if not path.is_file():
         raise InputError(f"The weights file {path} does not exist. Check the path.")
     try:
-        return _load(path, map_location)
+        content = _load(path, map_location)
     except PermissionError:
         raise
     except Exception as error:  # A damaged file can fail in any way inside the unpickler.
@@ -72,6 +72,12 @@ def read_checkpoint(filename: str | Path, map_location: Any = "cpu") -> dict[str
         raise DamagedCheckpointError(
             f"{path} is damaged or is not a checkpoint. Copy or download it again."
         ) from error
+    if not isinstance(content, dict):
+        raise InputError(
+            f"{path} holds a {type(content).__name__}, and not weights by name. "
+            "Give a checkpoint that a training wrote."
+        )
+    return content
 
 
 def load_from_hub(filename: str, map_location: Any = "cpu") -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """Reads clicks: What's the Point's JSON, or one map of points per image."""
 
 import io
-import json
 import math
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from mmcil.data.folders import Folder
 from mmcil.data.images import ImageFacts, inspect_image, reading
 from mmcil.data.index import inspected
 from mmcil.data.masks import read_mask
+from mmcil.data.text_files import MISSHAPEN, read_json
 from mmcil.errors import InputError
 from mmcil.labels import IGNORED
 
@@ -39,20 +40,34 @@ def _inspect_point_map(image_path: str, path: str) -> list[Click]:
     return list(zip(columns.tolist(), rows.tolist(), found.tolist(), strict=True))
 
 
-def _from_json(path: Path, names: Sequence[str]) -> tuple[list[list[Click]], int]:
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(content := dict(pairs)) < len(pairs):
+        raise ValueError(f"it repeats the key {Counter(k for k, _ in pairs).most_common()[0][0]}")
+    return content
+
+
+def read_click_file(path: str) -> tuple[dict[str, list[Click]], int]:
+    """Return the clicks by image name, and how many lay between pixels."""
+    content = read_json(path, object_pairs_hook=_without_repeats)
     try:
-        content = {key.casefold(): v for key, v in json.loads(path.read_bytes()).items()}
-        content = {**{Path(key).stem: v for key, v in content.items()}, **content}
-        records = [content.get(name.casefold()) or [] for name in names]
-        clicks = [
-            [(math.floor(r["x"]), math.floor(r["y"]), r["cls"]) for r in own] for own in records
-        ]
-    except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
+        records = {name: own or [] for name, own in content.items()}
+        clicks = {
+            name: [(math.floor(r["x"]), math.floor(r["y"]), r["cls"]) for r in own]
+            for name, own in records.items()
+        }
+    except MISSHAPEN as error:
         raise InputError(
             f"{path} is not a click file ({type(error).__name__}: {error}). "
             'Give {"IMAGE": [{"x": 1, "y": 2, "cls": 3}]}, with a class id or name as cls.'
         ) from error
-    return clicks, sum(bool(r["x"] % 1 or r["y"] % 1) for own in records for r in own)
+    return clicks, sum(bool(r["x"] % 1 or r["y"] % 1) for own in records.values() for r in own)
+
+
+def _from_json(path: Path, names: Sequence[str]) -> tuple[list[list[Click]], int]:
+    clicks, fractional = read_click_file(str(path))
+    folded = {name.casefold(): own for name, own in clicks.items()}
+    folded = {**{Path(name).stem: own for name, own in folded.items()}, **folded}
+    return [folded.get(name.casefold(), []) for name in names], fractional
 
 
 def read_clicks(

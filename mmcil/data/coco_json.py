@@ -1,68 +1,85 @@
 """Reads COCO's JSON annotations, however they were saved."""
 
-import json
 import os
 from typing import Any
 
-from mmcil.data.images import reading
-from mmcil.data.index import raise_faults
-from mmcil.data.objects import AnnotatedImage, Annotation
+from mmcil.data.index import noting, raise_faults
+from mmcil.data.objects import AnnotatedImage, Annotation, whole_number
+from mmcil.data.run_lengths import check_runs
+from mmcil.data.text_files import expecting, read_json
 from mmcil.errors import InputError
 
 FEWEST_COORDINATES = 6
 
 
+def is_coco(content: Any) -> bool:
+    """Return whether a JSON file has COCO's form, even if a part is missing."""
+    parts = ("images", "annotations", "categories")
+    return isinstance(content, dict) and sum(isinstance(content.get(x), list) for x in parts) > 1
+
+
 def _mask(segmentation: Any) -> Any:
     if isinstance(segmentation, list):
-        return [p for p in segmentation if len(p) >= FEWEST_COORDINATES and len(p) % 2 == 0]
-    return segmentation and {key: segmentation[key] for key in ("size", "counts")}
+        if any(len(polygon) % 2 for polygon in segmentation):
+            raise ValueError("its polygon has an odd number of coordinates")
+        # What has fewer corners covers no pixel.
+        return [polygon for polygon in segmentation if len(polygon) >= FEWEST_COORDINATES]
+    if not segmentation:
+        return segmentation
+    mask = dict(size=[*map(whole_number, segmentation["size"])], counts=segmentation["counts"])
+    check_runs(mask)
+    return mask
 
 
-def _images(content: dict[str, Any], path: str, faults: list[str]) -> list[AnnotatedImage]:
-    names = {category["id"]: category["name"] for category in content["categories"]}
-    objects: dict[Any, list[Annotation]] = {image["id"]: [] for image in content["images"]}
-    faults += [f"{path} gives two images the same id."] * (len(objects) < len(content["images"]))
-    for found in content["annotations"]:
-        source = f"Annotation {found.get('id')} in {path}"
-        try:
-            left, top, width, height = map(float, found["bbox"])
-            objects[found["image_id"]].append(
-                Annotation(
-                    source,
-                    str(names[found["category_id"]]),
-                    (left, top, left + width, top + height),
-                    bool(found.get("iscrowd") or found.get("ignore")),
-                    _mask(found.get("segmentation")),
-                )
-            )
-        except (KeyError, TypeError, ValueError):
-            faults.append(f"{source} needs a bbox, and an image_id and category_id that exist.")
-    return [
-        AnnotatedImage(
-            str(image["file_name"]),
-            objects[image["id"]],
-            f"image {image['id']} of {path}",
-            (image.get("width", 0), image.get("height", 0)),
-        )
-        for image in content["images"]
-    ]
-
-
-def read_json(path: str) -> Any:
-    """Read an annotation file of any JSON format."""
-    with reading(path, "annotation file") as content:
-        return json.loads(content)
+def _object(found: dict[str, Any], source: str, names: dict[Any, str]) -> Annotation:
+    if found["category_id"] not in names:
+        raise InputError(f"{source} has the category_id {found['category_id']}, which is unlisted.")
+    left, top, width, height = map(float, found["bbox"])
+    return Annotation(
+        source,
+        names[found["category_id"]],
+        (left, top, left + width, top + height),
+        bool(whole_number(found.get("iscrowd")) or whole_number(found.get("ignore"))),
+        _mask(found.get("segmentation")),
+    )
 
 
 def coco_images(content: Any, path: str, faults: list[str]) -> list[AnnotatedImage]:
     """Return a file's images under the names that it gives them."""
-    try:
-        return _images(content, path, faults)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(
-            f"{path} is not a COCO annotation file ({type(error).__name__}: {error}). "
-            "It needs images, categories and annotations."
-        ) from error
+    with expecting(path, "a COCO annotation file"):
+        named = {(category["id"], str(category["name"])) for category in content["categories"]}
+        names, images = dict(named), content["images"]
+        objects: dict[Any, list[Annotation]] = {image["id"]: [] for image in images}
+        faults += [f"{path} gives two categories the same id."] * (len(names) < len(named))
+        faults += [f"{path} gives two images the same id."] * (len(objects) < len(images))
+        for found in content["annotations"]:
+            source = f"Annotation {found.get('id')} in {path}"
+            with noting(faults), expecting(source, "a COCO object"):
+                if found["image_id"] not in objects:
+                    raise InputError(f"{source} has an image_id that the file does not list.")
+                objects[found["image_id"]].append(_object(found, source, names))
+        return [
+            AnnotatedImage(
+                str(image["file_name"]),
+                objects[image["id"]],
+                f"image {image['id']} of {path}",
+                (whole_number(image.get("width")), whole_number(image.get("height"))),
+            )
+            for image in images
+        ]
+
+
+def coco_classes(content: dict[str, Any]) -> list[str]:
+    """Return a file's categories. Roboflow adds a parent of them all, which labels nothing."""
+    parents = {str(category.get("supercategory")) for category in content["categories"]}
+    used = {str(found.get("category_id")) for found in content["annotations"]}
+    return [
+        str(own["name"])
+        for own in content["categories"]
+        if str(own["id"]) in used
+        or own["name"] == own.get("supercategory")
+        or str(own["name"]) not in parents
+    ]
 
 
 def read_coco(dataset: Any) -> list[AnnotatedImage]:

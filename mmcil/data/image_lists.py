@@ -3,25 +3,24 @@
 import re
 from pathlib import Path, PureWindowsPath
 
-from mmcil.data.images import reading
-from mmcil.errors import InputError
+from mmcil.data.text_files import only_cell, read_lines
 
-_PATH_PAIR = re.compile(r"(.+\.(?:jpe?g|png))\s+\S+\.png", re.IGNORECASE)
+_PATH_PAIR = re.compile(r"(.+?\.(?:jpe?g|png))[\s,;\"]+\S+\.png\"?", re.IGNORECASE)
 
 
-def read_lines(path: str | Path, kind: str) -> list[str]:
-    """Read a text file's lines. ``kind`` says what it is, in messages."""
-    with reading(str(path), kind) as content:
-        try:
-            return content.decode("utf-8-sig").splitlines()
-        except UnicodeDecodeError:
-            raise InputError(f"The {kind} {path} is not UTF-8 text. Save it as UTF-8.") from None
+def read_entries(path: str | Path) -> list[str]:
+    """Return the lines of a list that are neither blank nor comments."""
+    lines = map(only_cell, read_lines(path, "image list"))
+    return [line for line in lines if line and line[0] != "#"]
+
+
+def paired_image(entry: str) -> str | None:
+    """Return the image's path, if a list's line is that and a mask's path."""
+    pair = _PATH_PAIR.fullmatch(entry)
+    return pair[1] if pair else None
 
 
 def read_names(path: str | Path) -> list[str]:
     """Read one image name per line. A line may also be an image path and a mask path."""
-    names = []
-    for line in filter(None, map(str.strip, read_lines(path, "image list"))):
-        pair = _PATH_PAIR.fullmatch(line)
-        names.append(PureWindowsPath(pair[1]).name if pair else line)
-    return list(dict.fromkeys(names))
+    pairs = ((entry, paired_image(entry)) for entry in read_entries(path))
+    return list(dict.fromkeys(PureWindowsPath(p).name if p else entry for entry, p in pairs))

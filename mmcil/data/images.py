@@ -9,15 +9,24 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image
 
 from mmcil.data.masks import mask_values
 from mmcil.errors import InputError
 
 MAX_PIXELS = 80_000_000
 MAX_FILE_BYTES = 1 << 30
-QUARTER_TURNS = (5, 6, 7, 8)
-UNREADABLE = (OSError, SyntaxError, ValueError, RecursionError, Image.DecompressionBombError)
+LEAST_SIDE, MOST_ASPECT = 8, 100
+LEAST_16_BIT_PEAK = 1 << 14
+"""Cameras store 10, 12 or 14 bits in 16 without scaling them."""
+UNREADABLE = (
+    OSError,
+    SyntaxError,
+    ValueError,
+    RecursionError,
+    cv2.error,
+    Image.DecompressionBombError,
+)
 
 
 class ImageFacts(NamedTuple):
@@ -51,20 +60,66 @@ def reading(path: str, kind: str) -> Iterator[bytes]:
         raise InputError(f"The {kind} {path} is missing.") from None
     except UNREADABLE as error:
         cause = "not an image" if isinstance(error, Image.UnidentifiedImageError) else error
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else cause
         raise InputError(f"{path} is corrupt ({cause}).") from error
 
 
+def check_pixels(source: str, pixels: int) -> None:
+    """Refuse an image or mask that is too large to decode."""
+    if pixels > MAX_PIXELS:
+        raise InputError(f"{source} has over {MAX_PIXELS:,} pixels. Cut it into tiles.")
+
+
+def decoded(content: bytes, path: str, flags: int = cv2.IMREAD_COLOR) -> np.ndarray:
+    """Decode and turn an image as the toolboxes' ``LoadImageFromFile`` does."""
+    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+    if pixels is None:
+        raise InputError(
+            f"{path} is corrupt, or is saved in a way that OpenCV cannot read, as a TIFF with "
+            "floats or zstd compression is. Save it as an 8-bit PNG or JPEG file."
+        )
+    return pixels
+
+
+def _check_header(header: Image.Image, path: str) -> None:
+    check_pixels(path, header.width * header.height)
+    if min(header.size) < LEAST_SIDE or max(header.size) > MOST_ASPECT * min(header.size):
+        raise InputError(
+            f"{path} is {header.width}x{header.height}. An image needs {LEAST_SIDE} pixels a "
+            f"side, and at most {MOST_ASPECT} times one side as the other. Remove or cut it."
+        )
+    if header.format == "TIFF" and getattr(header, "is_animated", False):
+        raise InputError(f"{path} holds several pages. Save each as an image of its own.")
+
+
+def _check_depth(pixels: np.ndarray, path: str) -> None:
+    """Training and stock inference keep only the upper byte of 16 bits."""
+    if pixels.dtype not in (np.uint8, np.uint16):
+        raise InputError(f"{path} holds {pixels.dtype} values. Save it with 8 bits per channel.")
+    if pixels.dtype == np.uint16 and 0 < (most := int(pixels.max())) < LEAST_16_BIT_PEAK:
+        raise InputError(
+            f"{path} is a 16-bit image whose values end at {most} of 65535, so it would load "
+            "nearly black. Scale your images to 8 bits, for training and for inference alike."
+        )
+
+
 def inspect_image(path: str) -> ImageFacts:
-    """Decode an image as cheaply as still shows damage."""
-    with reading(path, "image") as content, Image.open(io.BytesIO(content)) as image:
-        size = image.size
-        if size[0] * size[1] > MAX_PIXELS:
-            raise InputError(f"{path} has over {MAX_PIXELS:,} pixels. Cut it into tiles.")
-        image.draft("L", (1, 1))  # A JPEG decodes several times faster at an eighth of its size.
-        image.load()
-        turned = image.getexif().get(ExifTags.Base.Orientation) in QUARTER_TURNS
-    width, height = size[::-1] if turned else size
-    return ImageFacts(width, height, turned, zlib.crc32(content))
+    """Decode an image as cheaply as still shows damage. Pillow reads only its header."""
+    with reading(path, "image") as content:
+        with Image.open(io.BytesIO(content)) as header:
+            _check_header(header, path)
+        width, height = header.size
+        # A JPEG decodes several times faster at an eighth of its size, which still shows a turn.
+        if header.format in ("JPEG", "MPO") and (width == height or abs(width - height) >= 8):
+            rows, columns = decoded(content, path, cv2.IMREAD_REDUCED_GRAYSCALE_8).shape
+        else:
+            pixels = decoded(content, path, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+            _check_depth(pixels, path)
+            rows, columns = pixels.shape[:2]
+    turned = (rows > columns) != (height > width)
+    return ImageFacts(
+        *((height, width) if turned else (width, height)), turned, zlib.crc32(content)
+    )
 
 
 @contextmanager

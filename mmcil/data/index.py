@@ -9,7 +9,9 @@ from typing import Any
 from mmcil.errors import InputError
 from mmcil.files import FORMAT, cache_dir, digest, read_record, write_json
 
-FAULTS_SHOWN = 10
+FAULTS_SHOWN, EXAMPLES_SHOWN = 10, 5
+CHECKS = 2
+"""Rises when a check changes, so that what passed before is checked again."""
 FILES_AT_A_TIME = 1024
 
 
@@ -27,6 +29,12 @@ def raise_faults(faults: Sequence[str], remedy: str) -> None:
     if faults:
         more = [f"... and {len(faults) - FAULTS_SHOWN} more."] if len(faults) > FAULTS_SHOWN else []
         raise InputError("\n".join([*faults[:FAULTS_SHOWN], *more, remedy]))
+
+
+def some_of(what: str, examples: Sequence[str]) -> str:
+    """Return a sentence that counts some things and names the first of them."""
+    more = ", ..." if len(examples) > EXAMPLES_SHOWN else "."
+    return f"{len(examples)} {what}: {', '.join(examples[:EXAMPLES_SHOWN])}{more}"
 
 
 @contextmanager
@@ -50,7 +58,7 @@ def inspected(
     is a list of ``faults``, goes there and leaves None as its result.
     """
     folders = sorted({os.path.abspath(f) for f in {os.path.dirname(g[-1]) for g in groups}})
-    cache = cache_dir() / "index" / f"{digest([inspect.__name__, folders])}.json"
+    cache = cache_dir() / "index" / f"{digest([inspect.__name__, CHECKS, folders])}.json"
     known: dict[str, Any] = {}
     with suppress(OSError, InputError):
         known = read_record(cache)["entries"]

@@ -3,64 +3,66 @@
 import base64
 import io
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from PIL import Image
-from pycocotools import mask as rle
 
-from mmcil.data.coco_json import read_json
-from mmcil.data.images import MAX_PIXELS
-from mmcil.data.objects import AnnotatedImage, Annotation, outlined
-from mmcil.errors import InputError
+from mmcil.data.canvas import Canvas, ellipse, shape
+from mmcil.data.images import check_pixels
+from mmcil.data.objects import Annotation, whole_number
+from mmcil.data.run_lengths import encode_patch
+from mmcil.data.text_files import expecting, read_json
 
-CIRCLE_CORNERS = 64
-MARKS = ("point", "line", "linestrip")
-
-
-class Drawing(NamedTuple):
-    """An image's objects, and its points and lines, each as a class name and ``[x, y]`` pairs."""
-
-    image: AnnotatedImage
-    marks: list[tuple[str, list[list[int]]]]
+LINES = ("line", "linestrip")
+BOXES = ("rectangle", "rotation", "oriented_rectangle")
+IGNORING_FLAGS = ("difficult", "iscrowd", "crowd")
 
 
-def _painted(shape: dict[str, Any], corner: list[float], size: tuple[int, int]) -> dict[str, Any]:
-    """Encode a shape that holds a PNG of its box."""
-    if size[0] * size[1] > MAX_PIXELS:
-        raise ValueError("its image is too large")
-    whole = Image.new("L", size)
-    with Image.open(io.BytesIO(base64.b64decode(shape["mask"]))) as patch:
-        whole.paste(patch.convert("L"), (int(corner[0]), int(corner[1])))
-    encoded = rle.encode(np.asfortranarray(np.asarray(whole) > 0))
-    return {"size": encoded["size"], "counts": encoded["counts"].decode()}
+def is_labelme(content: Any) -> bool:
+    """Return whether a JSON file has LabelMe's form."""
+    return isinstance(content, dict) and "shapes" in content
 
 
-def _object(shape: dict[str, Any], source: str, size: tuple[int, int]) -> Annotation:
-    kind, name, points = shape["shape_type"], str(shape["label"]), np.array(shape["points"], float)
+def _object(drawn: dict[str, Any], kind: str, source: str, size: tuple[int, int]) -> Annotation:
+    name, points = str(drawn["label"]), drawn["points"]
     if kind == "circle":
-        angles = np.linspace(0, 2 * math.pi, CIRCLE_CORNERS, endpoint=False)
-        points = points[0] + math.dist(*points) * np.stack([np.cos(angles), np.sin(angles)], 1)
-    found = outlined(source, name, points.ravel().tolist())
-    if kind == "mask":
-        return found._replace(mask=_painted(shape, list(found.box), size))
-    return found if kind != "rectangle" and len(points) > 2 else found._replace(mask=None)
+        return shape(source, name, ellipse(points[0], [math.dist(*points)] * 2), True)
+    if kind not in ("polygon", "mask", *BOXES):
+        raise ValueError(f"its shape_type {kind!r} is unknown")
+    found = shape(source, name, points, kind == "polygon")
+    if kind != "mask":
+        return found
+    with Image.open(io.BytesIO(base64.b64decode(drawn["mask"]))) as patch:
+        check_pixels(source, max(math.prod(size), math.prod(patch.size)))
+        pixels = np.asarray(patch.convert("L"))
+    left, top = map(int, found.box[:2])
+    return found._replace(mask=encode_patch(pixels, left, top, *size[::-1]))
 
 
-def read_labelme(image_path: str, path: str) -> Drawing:
-    """Read one image's file. A rectangle is a box, and no mask."""
-    content, objects, marks = read_json(path), [], []
-    try:
-        size = content.get("imageWidth") or 0, content.get("imageHeight") or 0
-        for number, shape in enumerate(content["shapes"], 1):
-            shape["shape_type"] = shape.get("shape_type") or "polygon"
-            if shape["shape_type"] in MARKS:
-                points = [[math.floor(x), math.floor(y)] for x, y in shape["points"]]
-                marks.append((str(shape["label"]), points))
-            else:
-                objects.append(_object(shape, f"Shape {number} in {path}", size))
-    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, OSError) as error:
-        raise InputError(
-            f"{path} is not a LabelMe annotation ({type(error).__name__}: {error})."
-        ) from error
-    return Drawing(AnnotatedImage(image_path, objects, path, size), marks)
+def _draw(canvas: Canvas, drawn: dict[str, Any], source: str) -> None:
+    kind = drawn.get("shape_type") or "polygon"
+    flags = {name for name, on in (drawn.get("flags") or {}).items() if on}
+    canvas.unused += [("shapes' flags", source)] * bool(flags.difference(IGNORING_FLAGS))
+    if kind in LINES:
+        canvas.mark(str(drawn["label"]), drawn["points"])
+    elif kind in ("point", "points"):
+        for point in drawn["points"]:
+            canvas.mark(str(drawn["label"]), [point])
+    else:
+        ignored = bool(drawn.get("difficult") or flags.intersection(IGNORING_FLAGS))
+        found = _object(drawn, kind, source, canvas.size)._replace(ignored=ignored)
+        canvas.add(found, drawn.get("group_id"))
+
+
+def read_labelme(path: str) -> Canvas:
+    """Read one image's file. A rectangle is a box, and no mask. The image's flags are tags."""
+    content = read_json(path)
+    with expecting(path, "a LabelMe annotation"):
+        size = whole_number(content.get("imageWidth")), whole_number(content.get("imageHeight"))
+        canvas = Canvas(str(content.get("imagePath") or ""), path, size)
+        canvas.tags = [name for name, on in (content.get("flags") or {}).items() if on]
+        for number, drawn in enumerate(content["shapes"], 1):
+            with expecting(source := f"Shape {number} in {path}", "a LabelMe shape"):
+                _draw(canvas, drawn, source)
+    return canvas

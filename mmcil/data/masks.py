@@ -9,6 +9,9 @@ from PIL import Image
 
 from mmcil.errors import InputError
 
+JPEG_BLUR, MOST_BLURRED = 48, 0.01
+"""In grey levels, and the share of the pixels that may be further off."""
+
 
 def mask_values(image: Image.Image, path: str | Path) -> np.ndarray:
     """Return the ``(H, W)`` class ids of a palette, grey, 1-bit, 16-bit or grey-as-RGB mask."""
@@ -22,6 +25,10 @@ def mask_values(image: Image.Image, path: str | Path) -> np.ndarray:
             )
     if values.dtype == np.bool_:
         return values.view(np.uint8).clip(0, 1)
+    if values.dtype.kind == "f" and (values != values.round()).any():
+        raise InputError(
+            f"{path} holds floats that are not whole numbers. Save a class id for each pixel."
+        )
     if values.dtype != np.uint8 and not 0 <= values.min() <= values.max() <= 255:
         raise InputError(f"{path} holds the value {values.max()}. Class ids must be 0 to 255.")
     return values.astype(np.uint8, copy=False)
@@ -31,6 +38,11 @@ def read_mask(path: str | Path, file: BinaryIO | None = None) -> np.ndarray:
     """Read a mask's class ids from ``path``, or from ``file`` if that is already open."""
     with Image.open(file or path) as image:
         return mask_values(image, path)
+
+
+def is_two_toned(histogram: Sequence[int]) -> bool:
+    """Return whether a grey image is black and white, but for the blur that JPEG adds."""
+    return sum(histogram[JPEG_BLUR:-JPEG_BLUR]) <= MOST_BLURRED * sum(histogram)
 
 
 def packed_colour(colour: Sequence[int]) -> int:

@@ -6,9 +6,9 @@ from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw
 
-from mmcil.data.images import present_values
+from mmcil.data.images import decoded, present_values, reading
 from mmcil.labels import IGNORED
 
 Palette = Sequence[Sequence[int]]
@@ -40,10 +40,9 @@ def label_image(labels: np.ndarray, palette: Palette) -> Image.Image:
 
 
 def open_photo(path: str, longest: int) -> Image.Image:
-    """Read an image upright, shrunk to at most ``longest`` pixels a side."""
-    with Image.open(path) as image:
-        image.draft("RGB", (longest, longest))
-        photo = ImageOps.exif_transpose(image).convert("RGB")
+    """Read an image as training sees it, shrunk to at most ``longest`` pixels a side."""
+    with reading(path, "image") as content:
+        photo = Image.fromarray(cv2.cvtColor(decoded(content, path), cv2.COLOR_BGR2RGB))
     photo.thumbnail((longest, longest))
     return photo
 

@@ -2,65 +2,136 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
 from mmcil.data.folders import IMAGE_SUFFIXES, Folder
-from mmcil.data.image_lists import read_lines
 from mmcil.data.images import ImageFacts, inspect_image
-from mmcil.data.index import inspected, raise_faults
+from mmcil.data.index import inspected, noting, raise_faults
+from mmcil.data.text_files import read_rows
 from mmcil.errors import InputError
 from mmcil.scenario import ClassList
 
 Tags = list[set[int] | None]
 """Per image, the ids of its classes, or None if nothing is said about it."""
+Row = tuple[int, list[str]]
+
+YES = {"1", "1.0", "1,0", "1.00", "1,00", "true", "yes", "x"}
+NO = {"0", "0.0", "0,0", "0.00", "0,00", "false", "no", ""}
 
 
-def _stem(cell: str) -> str:
-    name = PureWindowsPath(cell.casefold())
-    return name.stem if name.suffix in IMAGE_SUFFIXES else name.name
+class TagTable(NamedTuple):
+    """A table's content. Tags are class names, or ids where the table has numbers.
+
+    Attributes:
+        tags: By image, each with its source.
+        columns: The classes in the header, if there is a column for each.
+        strays: The lines below the first image's that name no image.
+        titles: The lines above it that are not the header.
+    """
+
+    tags: dict[str, list[tuple[str | int, str]]]
+    columns: list[str]
+    strays: list[str]
+    titles: list[str]
 
 
-def _cells(line: str, known: set[str]) -> list[str]:
-    cells = [cell.strip(" \"'") for cell in re.split(r"[,;\t|]", line)]
-    return line.split() if len(cells) == 1 and _stem(cells[0]) not in known else cells
+def _words(cell: str, classes: ClassList) -> list[str | int]:
+    def known(word: str) -> bool:
+        return classes.get(word) is not None
+
+    parts = [cell] if known(cell) else [part.strip() for part in re.split("[,;|\t]", cell)]
+    words = []
+    for part in filter(None, parts):
+        several = not known(part) and all(known(w) or w.isdecimal() for w in part.split())
+        words += part.split() if several else [part]
+    return [int(w) if w.isdecimal() and len(w) < 10 and not known(w) else w for w in words]
 
 
-def _ids(cell: str, classes: ClassList, source: str) -> list[int]:
-    words = [cell] if classes.get(cell) is not None else cell.split()
-    if not all(classes.get(word) is not None or word.isdecimal() for word in words):
-        words = [cell]
-    return [
-        classes.find(int(w) if w.isdecimal() and classes.get(w) is None else w, source)
-        for w in words
-    ]
+def _image_first(rows: list[Row], find: Callable[[str], str | None]) -> list[Row]:
+    """Split lines that only spaces separate, and move the column of images to the front."""
+    if all(len(cells) == 1 for _, cells in rows):
+        rows = [(n, cells if find(cells[0]) else cells[0].split()) for n, cells in rows]
+    places = Counter(
+        (i, not cell.isdecimal()) for _, cells in rows for i, cell in enumerate(cells) if find(cell)
+    )
+    # A row's number or a class id may happen to be an image's name too.
+    named = [i for i, is_text in places if is_text] or [i for i, _ in places][:1]
+    at = named[0] if len(named) == 1 else 0 if 0 in named or not named else -1
+    for _, cells in rows:
+        cells += [""] * (at + 1 - len(cells))
+        cells.insert(0, cells.pop(at))
+    return rows
+
+
+def _columns(above: list[Row], rows: list[Row], classes: ClassList, path: str) -> Row | None:
+    """Return the header, if the table has a column of zeros and ones for each class."""
+    width = max(len(cells) for _, cells in rows)
+    flags = all(cell.casefold() in YES | NO for _, cells in rows for cell in cells[1:])
+    named = [row for row in above if any(classes.get(cell) is not None for cell in row[1][1:])]
+    if named and (flags or sum(classes.get(cell) is not None for cell in named[0][1]) > 1):
+        return named[0]
+    if flags and not classes.names and (wide := [x for x in above if len(x[1]) >= width]):
+        return wide[0]
+    if flags and width > 2:
+        raise InputError(f"{path} has zeros and ones, but no header above them names a class.")
+    return None
+
+
+def _ticked(header: list[str], cells: list[str], source: str) -> list[str | int]:
+    if len(cells) > len(header) or not all(cell.casefold() in YES | NO for cell in cells):
+        raise InputError(f"{source} must have one 0 or 1 under each class of the header.")
+    return [name for name, cell in zip(header, cells, strict=False) if cell.casefold() in YES]
+
+
+def read_tag_table(path: str, find: Callable[[str], str | None], classes: ClassList) -> TagTable:
+    """Read rows of an image and its tags, or of zeros and ones under a header of class names.
+
+    Args:
+        path: The table.
+        find: Returns the image that a cell names, if any.
+        classes: The known classes, which may be none.
+    """
+    rows = _image_first(read_rows(path, "tag file"), find)
+    images = {number: find(cells[0]) for number, cells in rows}
+    first = next((position for position, row in enumerate(rows) if images[row[0]]), len(rows))
+    own = [row for row in rows if images[row[0]]]
+    header = _columns(rows[:first], own, classes, path) if own else None
+    table = TagTable({}, header[1][1:] if header else [], [], [])
+    faults: list[str] = []
+    for position, (number, (name, *cells)) in enumerate(rows):
+        source = f"Line {number} of {path}"
+        if image := images[number]:
+            with noting(faults):
+                words = [word for cell in cells for word in _words(cell, classes)]
+                words = _ticked(table.columns, cells, source) if header else words
+                if header and image in table.tags and words != [w for w, _ in table.tags[image]]:
+                    raise InputError(f"{source} contradicts an earlier line for {name}.")
+                table.tags[image] = table.tags.get(image, []) * (not header)
+                table.tags[image] += [(word, source) for word in words]
+        elif position > first or name.lower().endswith(IMAGE_SUFFIXES):
+            table.strays.append(f"{source} ({name})")
+        elif number != (header or rows[first - 1])[0] or (cells and classes.get(cells[0])):
+            table.titles.append(f"{source} ({name})")
+    raise_faults(faults, "Correct these tags.")
+    return table
 
 
 def _from_table(path: Path, names: Sequence[str], classes: ClassList) -> Tags:
-    """A row is an image and its tags, or zeros and ones under a header of class names."""
-    known = {name.casefold() for name in names}
-    rows = [(n, _cells(line, known)) for n, line in enumerate(read_lines(path, "tag file"), 1)]
-    rows = [(number, cells) for number, cells in rows if any(cells)]
-    places = Counter(i for _, cells in rows for i, cell in enumerate(cells) if _stem(cell) in known)
-    if places and not places[0]:  # The images' column goes first.
-        at = max(places) if len(places) == 1 else -1
-        rows = [(number, [cells.pop(min(at, len(cells) - 1)), *cells]) for number, cells in rows]
-    flags = {cell for _, cells in rows[1:] for cell in cells[1:]}
-    header = rows[0][1][1:] if rows and _stem(rows[0][1][0]) not in known else []
-    one_hot = flags <= {"0", "1", ""} and any(classes.get(cell) is not None for cell in header)
-    tags: dict[str, set[int]] = defaultdict(set)
-    faults = []
-    for number, (image, *cells) in rows:
-        if one_hot:
-            cells = [name for name, flag in zip(header, cells, strict=False) if flag == "1"]
-        if _stem(image) in known:
-            try:
-                source = f"Line {number} of {path}"
-                tags[_stem(image)].update(i for cell in cells for i in _ids(cell, classes, source))
-            except InputError as error:
-                faults.append(str(error))
+    known = {name.casefold(): name for name in names}
+
+    def find(cell: str) -> str | None:
+        name = PureWindowsPath(cell.casefold())
+        return known.get(name.stem if name.suffix in IMAGE_SUFFIXES else name.name)
+
+    tags: dict[str, set[int]] = {}
+    faults: list[str] = []
+    for image, own in read_tag_table(str(path), find, classes).tags.items():
+        with noting(faults):
+            tags[image] = {classes.find(tag, source) for tag, source in own}
     raise_faults(faults, "Correct these tags, or remove any column that holds something else.")
-    return [tags.get(name.casefold()) for name in names]
+    return [tags.get(name) for name in names]
 
 
 def _from_folders(path: Path, facts: Sequence[ImageFacts], classes: ClassList) -> Tags:

@@ -2,44 +2,43 @@
 
 import os
 from typing import Any
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 from mmcil.data.folders import IMAGE_SUFFIXES, Folder
 from mmcil.data.image_lists import read_names
-from mmcil.data.images import reading
 from mmcil.data.index import noting, raise_faults
-from mmcil.data.objects import AnnotatedImage, Annotation
+from mmcil.data.objects import AnnotatedImage, Annotation, whole_number
+from mmcil.data.text_files import expecting, read_xml
 from mmcil.errors import InputError
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
-def _whole_number(element: ElementTree.Element, path: str) -> int:
-    return int(float((element.findtext(path) or "").strip() or 0))
+def is_voc(root: Element) -> bool:
+    """Return whether an XML file has VOC's form."""
+    return root.tag == "annotation"
 
 
-def _object(element: ElementTree.Element, source: str) -> Annotation:
+def _object(element: Element, source: str) -> Annotation:
     name, corners = element.findtext("name"), [element.findtext(f"bndbox/{c}") for c in CORNERS]
     if not name or not all(corners):
         raise InputError(f"{source} lacks its name or a corner of its bndbox.")
-    # VOC counts pixels from 1.
-    box = [_whole_number(element, f"bndbox/{corner}") - 1 for corner in CORNERS]
-    return Annotation(source, name, box, bool(_whole_number(element, "difficult")))
+    if any(len(element.findall(part)) > 1 for part in ("name", "bndbox")):
+        raise InputError(f"{source} has several names or boxes. Give each an object of its own.")
+    box = [whole_number(corner) - 1 for corner in corners]  # VOC counts pixels from 1.
+    return Annotation(source, name, box, bool(whole_number(element.findtext("difficult"))))
 
 
-def read_xml(image_path: str, path: str) -> AnnotatedImage:
+def read_annotation(image_path: str, path: str) -> AnnotatedImage:
     """Read one image's annotation file."""
-    with reading(path, "annotation") as content:
-        try:
-            root = ElementTree.fromstring(content)
-            listed = enumerate(root.findall("object"), 1)
-            objects = [_object(found, f"Object {number} in {path}") for number, found in listed]
-            size = _whole_number(root, "size/width"), _whole_number(root, "size/height")
-        except InputError:
-            raise
-        except (ElementTree.ParseError, ValueError, OverflowError) as error:
-            raise InputError(f"{path} is not a VOC annotation ({error}).") from error
-    return AnnotatedImage(image_path, objects, path, size)
+    root = read_xml(path)
+    with expecting(path, "a VOC annotation"):
+        listed = list(enumerate(root.iterfind("object"), 1))
+        if not listed and (not is_voc(root) or root.find(".//bndbox") is not None):
+            raise ValueError("it has no object elements directly within an annotation element")
+        objects = [_object(found, f"Object {number} in {path}") for number, found in listed]
+        width, height = (whole_number(root.findtext(f"size/{s}")) for s in ("width", "height"))
+    return AnnotatedImage(image_path, objects, path, (width, height))
 
 
 def read_voc(dataset: Any) -> list[AnnotatedImage]:
@@ -51,6 +50,6 @@ def read_voc(dataset: Any) -> list[AnnotatedImage]:
     faults: list[str] = []
     for stem in dict.fromkeys(map(images.listed, read_names(dataset.ann_file))):
         with noting(faults):
-            found.append(read_xml(images.find(stem), annotations.find(stem)))
+            found.append(read_annotation(images.find(stem), annotations.find(stem)))
     raise_faults(faults, "Correct these files, or take them out of the data set's list.")
     return found

@@ -1,7 +1,6 @@
 """A trained mmdet Faster or Mask R-CNN."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
@@ -11,13 +10,15 @@ from PIL import Image
 from pycocotools import mask as rle
 
 from mmcil.data.pictures import overlay
+from mmcil.data.run_lengths import encode
 from mmcil.deploy.trained import MOST_PIXELS, TRAINING_KEYS, Trained
 from mmcil.det.heads import SUPPORTED
 from mmcil.det.teacher import Teacher
 from mmcil.engine.task import Settings
 from mmcil.errors import InputError
-from mmcil.files import write_json
+from mmcil.files import json_bytes
 from mmcil.labels import IGNORED
+from mmcil.output import Output
 
 ANNOTATIONS = "annotations.json"
 
@@ -39,11 +40,10 @@ def _annotation(box: Sequence[float], label: int, **more: Any) -> Settings:
 
 def _encoded(mask: torch.Tensor, width: int, height: int) -> Settings:
     pixels = cv2.resize(mask.byte().cpu().numpy(), (width, height), interpolation=cv2.INTER_LINEAR)
-    counts = rle.encode(np.asfortranarray(pixels))["counts"]
-    return {"size": [height, width], "counts": counts.decode()}
+    return encode(pixels)
 
 
-def _write_coco(images: dict[str, Detections], classes: Sequence[str], folder: Path) -> None:
+def _write_coco(images: dict[str, Detections], classes: Sequence[str], output: Output) -> None:
     listed = list(enumerate(images.items(), 1))
     objects = [dict(x, image_id=number) for number, (_, found) in listed for x in found.objects]
     content = {
@@ -52,7 +52,7 @@ def _write_coco(images: dict[str, Detections], classes: Sequence[str], folder: P
         "annotations": [dict(found, id=number) for number, found in enumerate(objects, 1)],
         "categories": [dict(id=number, name=name) for number, name in enumerate(classes, 1)],
     }
-    write_json(folder / ANNOTATIONS, content, indent=None)
+    output.write(ANNOTATIONS, json_bytes(content, indent=None))
 
 
 class Detector(Trained):
@@ -112,11 +112,11 @@ class Detector(Trained):
                 labels[np.asarray(mask.resize(photo.size, Image.Resampling.NEAREST)) > 0] = label
         return overlay(photo, self.classes, self.palette, labels, boxes)
 
-    def save(self, prediction: Detections, name: str, folder: Path) -> Detections:
+    def save(self, prediction: Detections, name: str, output: Output) -> Detections:
         return prediction
 
-    def finish(self, saved: dict[str, Any], folder: Path) -> None:
-        _write_coco(saved, self.classes, folder)
+    def finish(self, saved: dict[str, Any], output: Output) -> None:
+        _write_coco(saved, self.classes, output)
 
     def stock_dataset(self) -> Settings:
         return dict(type="CocoDataset", ann_file=ANNOTATIONS, data_prefix=dict(img=""))

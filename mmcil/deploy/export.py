@@ -3,21 +3,25 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mmcil.compat import read_checkpoint
 from mmcil.deploy.loading import open_folder
 from mmcil.deploy.trained import SMOKE_NOTE, WEIGHTS_FILE
+from mmcil.engine.carried import CARRIED_FILE
 from mmcil.engine.runners import CONFIG_FILE
 from mmcil.errors import InputError
+from mmcil.files import STEP_RECORD, digest
+from mmcil.output import Output
 
 ONNX_FILE = "model.onnx"
+EXPORT_FILES = (WEIGHTS_FILE, CONFIG_FILE, CARRIED_FILE, ONNX_FILE)
 
 
-def check_replaceable(folder: Path) -> None:
-    """Refuse to write over files that are not an earlier export."""
-    taken = [name for name in (WEIGHTS_FILE, CONFIG_FILE, ONNX_FILE) if (folder / name).exists()]
-    meta = read_checkpoint(folder / WEIGHTS_FILE).get("meta", {}) if WEIGHTS_FILE in taken else {}
-    if taken and not meta.get("exported"):
-        raise InputError(f"{folder / taken[0]} is no export of mmcil's. Choose another folder.")
+def export_output(model: Path, out: Path, option: str = "--out") -> Output:
+    """Return a folder in which an export replaces only an earlier one of the same run."""
+    source = model.resolve()
+    run = source.parent if (source / STEP_RECORD).exists() else source
+    # A run that holds its export may move with it.
+    within = out.resolve().is_relative_to(run)
+    return Output(out, "export" if within else f"export {digest(str(run))}", option)
 
 
 def export(
@@ -27,24 +31,35 @@ def export(
 
     Args:
         model: A run's folder, for its last finished step, or a step's or an export's.
-        out: The folder to write to, which is returned.
+        out: The folder to write to, which is returned. An export's own only gains the ONNX file.
         onnx: Also write a segmentor as ``model.onnx``.
         size: Fixes the ONNX model's input to this height and width.
     """
     folder, trained = Path(out).expanduser(), open_folder(model)
     if size and not onnx:
         raise InputError("--size applies to --onnx only. Add that, or leave it out.")
-    check_replaceable(folder)
+    in_place = trained.source.resolve().parent == folder.resolve()
+    if in_place and not (onnx and trained.source.name == WEIGHTS_FILE):
+        raise InputError(f"--out {out} holds the model to export. Choose another.")
+    output = export_output(Path(model).expanduser(), folder)
+    if in_place:
+        output.origin = output.origin_of(WEIGHTS_FILE) or output.origin
     if onnx:
-        from mmcil.deploy.onnx_export import write_onnx
+        from mmcil.deploy.onnx_export import onnx_graph
 
-        print(write_onnx(trained, folder / ONNX_FILE, size))
-    elif trained.source.resolve().parent != folder.resolve():
-        (folder / ONNX_FILE).unlink(missing_ok=True)  # It would hold the earlier export's weights.
-    trained.write(folder)
-    print(
-        f"Exported {len(trained.classes)} classes: {folder / CONFIG_FILE}, {folder / WEIGHTS_FILE}"
-    )
+        output.claim([ONNX_FILE])
+        graph, description = onnx_graph(trained, size)
+    if not in_place:
+        trained.write(output, stale=[ONNX_FILE])
+        written = f"{folder / CONFIG_FILE}, {folder / WEIGHTS_FILE}"
+        print(f"Exported {len(trained.classes)} classes: {written}")
+    if onnx:
+        print(f"{output.write(ONNX_FILE, graph)} {description}")
+    if trained.carried:
+        print(
+            f"Only `mmcil extend` needs {CARRIED_FILE}. It derives from your images, so leave it "
+            "out when you pass the model on."
+        )
     if trained.smoke:
         print(SMOKE_NOTE)
     if parts := trained.own_parts():

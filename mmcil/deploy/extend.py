@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from mmcil.deploy.export import ONNX_FILE, check_replaceable, export
+from mmcil.deploy.export import EXPORT_FILES, export, export_output
 from mmcil.deploy.extending.extension import Extension
 from mmcil.deploy.extending.inputs import Inputs
 from mmcil.deploy.extending.journal import PREPARED
@@ -14,7 +14,6 @@ from mmcil.deploy.extending.recipes import default_recipe
 from mmcil.deploy.extending.run_config import GIVEN
 from mmcil.deploy.extending.verdict import objections
 from mmcil.deploy.loading import open_folder, open_model
-from mmcil.deploy.trained import WEIGHTS_FILE
 from mmcil.engine import workdir
 from mmcil.engine.config import ConfigSource
 from mmcil.engine.distributed import on_main_process, say, start_processes
@@ -22,9 +21,10 @@ from mmcil.engine.runners import CONFIG_FILE
 from mmcil.engine.signals import stopping_at_once
 from mmcil.engine.task import Settings
 from mmcil.errors import Diverged, InputError, Rejected
-from mmcil.files import FORMAT, RESULTS, digest, write_json
+from mmcil.files import FORMAT, RESULTS, RUN_RECORD, digest, json_bytes
+from mmcil.output import Output, check_outside, write_run_file
 from mmcil.report.verdict import SUMMARY, describe
-from mmcil.report.write import PAGE, make_report
+from mmcil.report.write import write_page
 
 EXPORT = "export"
 INPUTS = "inputs"
@@ -36,21 +36,24 @@ def _listed(folders: Folders) -> list[str | Path]:
 
 
 def _check_work_dir(work_dir: Path, inputs: Mapping[str, Folders], resume: bool) -> None:
+    given = {name: _listed(paths) for name, paths in inputs.items()}
+    check_outside(work_dir, "--work-dir", given)
     written = [work_dir / folder for folder in (GIVEN, PREPARED, EXPORT, "step_0", "step_1")]
-    for name, paths in inputs.items():
-        for path in _listed(paths):
-            given = Path(path).expanduser().resolve()
-            if work_dir.is_relative_to(given) or any(map(given.is_relative_to, written)):
+    for name, paths in given.items():
+        for path in paths:
+            if any(map(Path(path).expanduser().resolve().is_relative_to, written)):
                 raise InputError(
                     f"--work-dir {work_dir} would write into {name} {path}. Choose another."
                 )
-    begun = (work_dir / PREPARED / f"{INPUTS}.json").exists()
+    begun = (work_dir / PREPARED / f"{INPUTS}.json").exists() or (work_dir / RUN_RECORD).exists()
     if (begun or workdir.holds_work(work_dir)) and not resume:
         raise InputError(f"{work_dir} already holds a run. Add --resume, or choose another.")
-    for folder in (GIVEN, EXPORT):
-        check_replaceable(work_dir / folder)
-    if not begun and any((work_dir / PREPARED).glob("[!.]*")):
-        raise InputError(f"{work_dir / PREPARED} is in the way. Choose another --work-dir.")
+    if not begun:
+        workdir.check_free(work_dir, [GIVEN, SUMMARY, f"{PREPARED}/{INPUTS}.json"])
+        if any((work_dir / PREPARED).glob("[!.]*")):
+            raise InputError(f"{work_dir / PREPARED} is in the way. Choose another --work-dir.")
+    if not (work_dir / RESULTS).exists():
+        Output(work_dir, "export", "--work-dir").claim(f"{EXPORT}/{n}" for n in EXPORT_FILES)
 
 
 def _claim(extension: Extension) -> None:
@@ -68,7 +71,7 @@ def _claim(extension: Extension) -> None:
         )
     given = extension.work_dir / GIVEN
     if not on_main_process((given / CONFIG_FILE).exists):
-        on_main_process(lambda: extension.inputs.trained.write(given))
+        on_main_process(lambda: extension.inputs.trained.write(Output(given, "run", "--work-dir")))
 
 
 def _verdict(extension: Extension, max_drop: float | None) -> Settings:
@@ -93,14 +96,13 @@ def _verdict(extension: Extension, max_drop: float | None) -> Settings:
 
 
 def _publish(verdict: Settings, work_dir: Path) -> None:
-    write_json(work_dir / SUMMARY, verdict)
+    write_run_file(work_dir / SUMMARY, json_bytes(verdict))
+    if (work_dir / RESULTS).exists():
+        print(f"Report: {write_page(work_dir, work_dir)}")
     if verdict["exported"]:
         export(work_dir, work_dir / EXPORT)
     else:  # An earlier call, with a wider --max-drop, may have exported this model.
-        for name in (CONFIG_FILE, ONNX_FILE, WEIGHTS_FILE):
-            (work_dir / EXPORT / name).unlink(missing_ok=True)
-    if (work_dir / RESULTS).exists():
-        print(f"Report: {make_report(work_dir, work_dir / PAGE)}")
+        export_output(work_dir, work_dir / EXPORT).clear()
 
 
 def extend(
@@ -154,6 +156,8 @@ def extend(
     say("\n".join([*(f"Note: {note}" for note in inputs.notes), extension.describe()]))
     with stopping_at_once(), ExitStack() as held:
         on_main_process(lambda: held.enter_context(workdir.locked(work_dir)))
+        # Another process may have used the folder while the inputs were read.
+        on_main_process(lambda: _check_work_dir(work_dir, paths, resume))
         _claim(extension)
         with closing(Progress()) as progress:
             extension.start(progress)

@@ -7,19 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from mmengine import Config
-from mmengine.registry import DATASETS
+from torch import Tensor
 from torch.nn.modules.utils import consume_prefix_in_state_dict_if_present
 
 from mmcil.compat import read_checkpoint
 from mmcil.data.pictures import filled_palette
+from mmcil.deploy.stock_config import named_classes, pipelines, plain_settings
 from mmcil.deploy.trained import WEIGHTS_FILE, Trained
-from mmcil.engine.checkpoints import CARRIED, FINAL, take_method_state
+from mmcil.engine.carried import read_carried
+from mmcil.engine.checkpoints import FINAL, take_method_state
 from mmcil.engine.config import ConfigSource, read_config
-from mmcil.engine.pipelines import first_pipeline, stock_pipeline, unlabelled_pipeline
 from mmcil.engine.resolve import open_task
 from mmcil.engine.runners import CONFIG_FILE
-from mmcil.engine.stock import as_list, clear_pretrained, nested_dicts
-from mmcil.engine.task import Settings
+from mmcil.engine.stock import as_list, clear_pretrained
 from mmcil.engine.workdir import RUN_CONFIG
 from mmcil.errors import InputError
 from mmcil.files import RESULTS, check_format, read_record, step_folder
@@ -27,53 +27,16 @@ from mmcil.files import RESULTS, check_format, read_record, step_folder
 KINDS = {"mmseg": "Segmentor", "mmdet": "Detector"}
 
 
-def _plain_settings(cfg: Config) -> Settings:
-    """Name each part as its own toolbox does, however the config refers to it."""
-    settings = cfg.to_dict()
-    if not isinstance(settings.get("model"), dict):
-        raise InputError(f"{cfg.filename} has no model. Give the config that trained the weights.")
-    scope = "mmseg" if "decode_head" in settings["model"] else "mmdet"
-    for part in nested_dicts(settings):
-        if part.get("_scope_") == scope:
-            del part["_scope_"]
-        if str(part.get("type")).startswith((f"{scope}.", "mmcv.")):
-            part["type"] = part["type"].rpartition(".")[2]
-    if settings.get("data_preprocessor"):
-        settings["model"].setdefault("data_preprocessor", settings["data_preprocessor"])
-    return {**settings, "default_scope": scope}
-
-
-def _dataset_meta(settings: Settings, meta: Mapping[str, Any], count: int) -> Mapping[str, Any]:
-    """Prefer the checkpoint's word, which older releases spelled in capitals."""
-    candidates = [meta.get("dataset_meta") or {}, meta]
-    with DATASETS.switch_scope_and_registry(None) as registry:
-        for part in nested_dicts([settings.get(f"{x}_dataloader") for x in ("train", "test")]):
-            if "pipeline" in part:
-                stock = getattr(registry.get(part.get("type", "")), "METAINFO", {})
-                candidates.append(part.get("metainfo") or stock)
-    for candidate in candidates:
-        lower = {key.lower(): value for key, value in candidate.items()}
-        if len(as_list(lower.get("classes"))) == count:
-            return lower
+def _weights(saved: Mapping[str, Any], source: str | Path) -> dict[str, Tensor]:
+    """Return the tensors by name, under whichever key a training has saved them."""
+    for own in (saved.get("state_dict"), saved.get("model"), saved):
+        if isinstance(own, dict) and own and all(isinstance(x, Tensor) for x in own.values()):
+            consume_prefix_in_state_dict_if_present(own, "module.")
+            return own
     raise InputError(
-        f"The model has {count} classes, but neither checkpoint nor config names that many. Set "
-        "train_dataloader.dataset.metainfo=dict(classes=[...]) in the config."
+        f"{source} has no weights under state_dict or model, or at its top. It holds "
+        f"{', '.join(map(str, [*saved][:5]))}. Give a checkpoint of mmseg's or mmdet's."
     )
-
-
-def _pipelines(settings: Settings, source: object) -> tuple[list[Settings], list[Settings]]:
-    loaders = [settings.get(f"{split}_dataloader") for split in ("test", "val")]
-    test = settings.get("test_pipeline") or first_pipeline(loaders)
-    if not test:
-        raise InputError(f"{source} has no test_pipeline. Give the config that trained the model.")
-    read, *resize, pack = test = unlabelled_pipeline(test)
-    flip = dict(type="RandomFlip", prob=0.5)
-    train = first_pipeline(settings.get("train_dataloader"))
-    # A wrapper that mixes images leaves its data set only the loading.
-    if not train or not train[-1]["type"].startswith("Pack"):
-        train = [read, dict(type="LoadAnnotations"), *resize, flip, dict(type=pack["type"])]
-    labels = dict(type="LoadAnnotations")
-    return [labels if t["type"] == labels["type"] else t for t in stock_pipeline(train)], test
 
 
 def open_model(config: ConfigSource, checkpoint: str | Path) -> Trained:
@@ -83,7 +46,7 @@ def open_model(config: ConfigSource, checkpoint: str | Path) -> Trained:
     meta = saved.get("meta") or {}
     if "mmcil_version" in meta:
         check_format(meta.get("format"), checkpoint)
-    settings = _plain_settings(cfg)
+    settings = plain_settings(cfg)
     if "scenario" in settings:
         raise InputError(f"{cfg.filename} describes a whole run. Give a step's {CONFIG_FILE}.")
     # A step that ends with a pass over the data has no training pipeline of its own.
@@ -91,8 +54,8 @@ def open_model(config: ConfigSource, checkpoint: str | Path) -> Trained:
     if "step" in meta and "train_dataloader" not in settings and run_config.is_file():
         settings["train_dataloader"] = read_config(run_config).to_dict()["train_dataloader"]
     open_task(settings)
-    weights = saved.get("state_dict", saved)
-    consume_prefix_in_state_dict_if_present(weights, "module.")
+    weights, carried = _weights(saved, checkpoint), read_carried(checkpoint, saved)
+    notes: list[str] = []
     take_method_state(weights)
     clear_pretrained(settings["model"])
     kind = KINDS[settings["default_scope"]]
@@ -102,16 +65,17 @@ def open_model(config: ConfigSource, checkpoint: str | Path) -> Trained:
         weights,
         [],
         [],
-        *_pipelines(settings, cfg.filename),
+        *pipelines(settings, cfg.filename, notes),
         imports=as_list((settings.get("custom_imports") or {}).get("imports")),
         batch_size=(settings.get("train_dataloader") or {}).get("batch_size", 2),
-        carried=saved.get(CARRIED, {}),
+        carried=carried,
+        notes=notes,
         smoke=bool(meta.get("smoke")),
     )
+    one_sigmoid = trained.has_one_sigmoid()
     trained.make_stock()
-    described = _dataset_meta(settings, meta, trained.class_count())
-    trained.classes = [str(name) for name in described["classes"]]
-    colours = described.get("palette")
+    described = named_classes(settings, meta, trained.class_count(), one_sigmoid)
+    trained.classes, colours = described["classes"], described["palette"]
     if not isinstance(colours, (list, tuple)) or len(colours) < len(trained.classes):
         colours = [None] * len(trained.classes)
     trained.palette = filled_palette(colours[: len(trained.classes)], bool(trained.background()))

@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import fields
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,7 +14,6 @@ from mmcil.compat import old_torch
 from mmcil.deploy.trained import Trained
 from mmcil.engine.speed import Speed
 from mmcil.errors import InputError
-from mmcil.files import published
 from mmcil.seg.outputs import run_network
 
 USUAL_SIZE = (512, 512)
@@ -50,8 +48,8 @@ def _takes_any_size(network: Any) -> bool:
     return all(size in (1, (1, 1)) for size in pooled) and not attends and not rescales
 
 
-def write_onnx(trained: Trained, path: Path, size: Sequence[int] | None) -> str:
-    """Write the graph, with the class names as metadata. Return a line that describes it."""
+def onnx_graph(trained: Trained, size: Sequence[int] | None) -> tuple[bytes, str]:
+    """Return a segmentor's ONNX file, and a sentence's end that says what it takes."""
     if trained.scope != "mmseg":
         raise InputError("--onnx serves segmentors only. For a detector, give MMDeploy the export.")
     if not old_torch.MODERN or not find_spec("onnxscript"):
@@ -73,8 +71,7 @@ def write_onnx(trained: Trained, path: Path, size: Sequence[int] | None) -> str:
         verbose=False,
     )
     program.model.metadata_props["classes"] = json.dumps(trained.classes)
-    with published(path) as partial:
-        program.save(partial, external_data=False)
     taken = "an image of any size" if free else f"an image {height} high and {width} wide"
     without = " It has no CRF." if network.inference_options.crf is not None else ""
-    return f"{path} takes {taken}, as RGB from 0 to 255.{without}"
+    graph = program.model_proto.SerializeToString()
+    return graph, f"takes {taken}, as RGB from 0 to 255.{without}"

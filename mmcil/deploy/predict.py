@@ -14,20 +14,19 @@ from mmcil.data.pictures import open_photo
 from mmcil.deploy.loading import open_folder
 from mmcil.deploy.trained import SMOKE_NOTE
 from mmcil.errors import InputError
-from mmcil.files import FORMAT, write_json
+from mmcil.files import FORMAT, json_bytes
+from mmcil.output import Output, check_outside
 
 RECORD = "predicted.json"
 OVERLAY_SIDE = 1280
 IN_FLIGHT = 2
 
 
-def _image_paths(images: Path, out: Path) -> dict[str, str]:
+def _image_paths(images: Path) -> dict[str, str]:
     """Return the paths by their names within ``images``."""
     if images.is_file():
         return {images.name: str(images)}
     names = sorted(name for name in visible_files(images) if name.lower().endswith(IMAGE_SUFFIXES))
-    own = f"{os.path.relpath(out.resolve(), images.resolve())}/"
-    names = [name for name in names if not name.startswith(own)]
     if not names:
         raise InputError(f"{images} holds no images ({', '.join(IMAGE_SUFFIXES)}). Check the path.")
     stems = Counter(os.path.splitext(name)[0] for name in names)
@@ -36,10 +35,14 @@ def _image_paths(images: Path, out: Path) -> dict[str, str]:
     return {name: str(images / name) for name in names}
 
 
-def _claim(out: Path) -> None:
-    """A data set's folder also has masks and annotations, which must never be written over."""
-    if out.exists() and any(out.iterdir()) and not (out / RECORD).exists():
-        raise InputError(f"{out} holds other files. Give --out a new or empty folder.")
+def _claim(out: Path, images: Path) -> Output:
+    """Nothing in the folder may be taken for this model's prediction, and nothing is lost."""
+    check_outside(out, "--out", {"the images": [images]})
+    output = Output(out, "predict")
+    if images.resolve().is_relative_to(out.resolve()):
+        raise InputError(f"--out {out} holds the images. Choose another.")
+    output.claim({RECORD: None} | dict.fromkeys([*output.earlier(), *visible_files(out)]))
+    return output
 
 
 def predict(
@@ -67,13 +70,14 @@ def predict(
     folder = Path(out).expanduser()
     if not 0 <= threshold < 1:
         raise InputError(f"--threshold is {threshold}. Give a score from 0 to below 1.")
-    _claim(folder)
-    paths = _image_paths(Path(images).expanduser(), folder)
+    output = _claim(folder, Path(images).expanduser())
+    paths = _image_paths(Path(images).expanduser())
     trained = open_folder(model)
     if trained.smoke:
         print(SMOKE_NOTE)
     network, load = trained.fast_network(precision), trained.loader()
-    write_json(folder / RECORD, {"format": FORMAT, "classes": trained.classes})
+    output.remove(output.earlier())
+    output.write(RECORD, json_bytes({"format": FORMAT, "classes": trained.classes}))
     faults: list[str] = []
     saved = dict.fromkeys(paths)
 
@@ -84,13 +88,11 @@ def predict(
         return None
 
     def write(name: str, prediction: Any) -> None:
-        saved[name] = trained.save(prediction, name, folder)
+        saved[name] = trained.save(prediction, name, output)
         if overlays:
-            path = (folder / "overlays" / name).with_suffix(".jpg")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            trained.picture(open_photo(paths[name], OVERLAY_SIDE), prediction).save(
-                path, quality=90
-            )
+            picture = trained.picture(open_photo(paths[name], OVERLAY_SIDE), prediction)
+            with output.writing(f"overlays/{os.path.splitext(name)[0]}.jpg") as path:
+                picture.save(path, "JPEG", quality=90)
 
     def read_ahead(pool: ThreadPoolExecutor) -> Iterator[tuple[str, Any]]:
         names = list(paths)
@@ -111,7 +113,7 @@ def predict(
                 writes.popleft().result()
         for pending in writes:
             pending.result()
-    trained.finish(saved, folder)
+    trained.finish(saved, output)
     print(f"Predicted {len(saved)} images: {folder}")
     raise_faults(faults, "These were left out.")
     return folder

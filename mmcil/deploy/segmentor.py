@@ -1,8 +1,8 @@
 """A trained mmseg encoder-decoder."""
 
 import math
+import os
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import cv2
@@ -12,13 +12,13 @@ from mmseg.structures import SegDataSample
 from PIL import Image
 
 from mmcil.data.pictures import label_image, overlay
-from mmcil.data.user_folder.class_files import is_background
 from mmcil.deploy.trained import MOST_PIXELS, TRAINING_KEYS, Trained
 from mmcil.engine.stock import as_list
 from mmcil.engine.task import Settings
 from mmcil.errors import InputError
-from mmcil.files import write_bytes
 from mmcil.labels import IGNORED
+from mmcil.output import Output
+from mmcil.scenario.classes import is_background
 from mmcil.seg.teacher import Teacher
 
 OWN_TRAINING_KEYS = ("labeller", "loss_resolution", "loss_limit", "freeze_pooled_statistics")
@@ -51,7 +51,7 @@ class Segmentor(Trained):
     probe = Teacher.probe
 
     def _make_head_stock(self, head: Settings, name: str) -> None:
-        if head.pop("out_channels", None) == 1:
+        if (head.pop("out_channels", None) or head.get("num_classes")) == 1:
             # A sigmoid above a threshold is an arg-max against a constant.
             threshold = head.pop("threshold", None) or STOCK_THRESHOLD
             shift = {"weight": 0.0, "bias": math.log(threshold / (1 - threshold))}
@@ -63,6 +63,10 @@ class Segmentor(Trained):
         head["loss_decode"] = dict(type="CrossEntropyLoss", loss_weight=weight)
         for key in ("sampler", "ignore_index"):
             head.pop(key, None)
+
+    def has_one_sigmoid(self) -> bool:
+        head = as_list(self.model["decode_head"])[-1]
+        return (head.get("out_channels") or head.get("num_classes")) == 1
 
     def make_stock(self) -> None:
         model = self.model
@@ -110,14 +114,13 @@ class Segmentor(Trained):
         clear = None if self.background() is None else 0
         return overlay(photo, self.classes, self.palette, prediction, clear=clear)
 
-    def save(self, prediction: np.ndarray, name: str, folder: Path) -> None:
-        path = (folder / "masks" / name).with_suffix(".png")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        label_image(prediction, self.palette).save(path, compress_level=1)
+    def save(self, prediction: np.ndarray, name: str, output: Output) -> None:
+        with output.writing(f"masks/{os.path.splitext(name)[0]}.png") as path:
+            label_image(prediction, self.palette).save(path, "PNG", compress_level=1)
 
-    def finish(self, saved: dict[str, Any], folder: Path) -> None:
+    def finish(self, saved: dict[str, Any], output: Output) -> None:
         lines = [" ".join(name.split()) + "\n" for name in self.classes]
-        write_bytes(folder / "classes.txt", "".join(lines).encode())
+        output.write("classes.txt", "".join(lines).encode())
 
     def stock_dataset(self) -> Settings:
         return dict(

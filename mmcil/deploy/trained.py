@@ -1,7 +1,6 @@
 """A trained network in stock form, with what is needed to run it and to train it further."""
 
 import copy
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,8 +16,9 @@ from PIL import Image
 from torch import Tensor
 
 from mmcil import __version__
-from mmcil.engine.checkpoints import CARRIED, check_fit, plain_data, write_checkpoint
-from mmcil.engine.config import write_config
+from mmcil.engine.carried import CARRIED_FILE, fingerprint
+from mmcil.engine.checkpoints import CARRIED, check_fit, checkpoint_bytes, plain_data
+from mmcil.engine.config import config_bytes
 from mmcil.engine.runners import CONFIG_FILE
 from mmcil.engine.speed import Speed, keep_freed_memory
 from mmcil.engine.stock import nested_dicts
@@ -26,6 +26,7 @@ from mmcil.engine.task import Settings, task_package
 from mmcil.engine.teachers import made_fast
 from mmcil.errors import blame
 from mmcil.files import FORMAT
+from mmcil.output import Output
 
 WEIGHTS_FILE = "model.pth"
 TRAINING_KEYS = ("losses", "teacher", "speed", "frozen_statistics", "normalisation", "trainable")
@@ -46,6 +47,7 @@ class Trained(ABC):
         batch_size: What it was trained with, per process.
         carried: What a method keeps for later steps, besides the weights.
         smoke: Whether it comes from a smoke run.
+        notes: What further training will do otherwise than its config says.
     """
 
     scope: ClassVar[str]
@@ -63,6 +65,7 @@ class Trained(ABC):
     batch_size: int
     carried: Settings
     smoke: bool
+    notes: list[str]
 
     @abstractmethod
     def make_stock(self) -> None:
@@ -85,16 +88,20 @@ class Trained(ABC):
         """Return an overlay with a legend."""
 
     @abstractmethod
-    def save(self, prediction: Any, name: str, folder: Path) -> Any:
+    def save(self, prediction: Any, name: str, output: Output) -> Any:
         """Write a prediction if it has a file of its own, and return what :meth:`finish` needs."""
 
     @abstractmethod
-    def finish(self, saved: dict[str, Any], folder: Path) -> None:
+    def finish(self, saved: dict[str, Any], output: Output) -> None:
         """Write what covers all images, given :meth:`save`'s results by image name."""
 
     @abstractmethod
     def stock_dataset(self) -> Settings:
         """Return the type and paths of a stock data set, for an export's loaders."""
+
+    def has_one_sigmoid(self) -> bool:
+        """Return whether, before :meth:`make_stock`, one output tells a class from the rest."""
+        return False
 
     def background(self) -> str | None:
         """Return the name of the class that stands for everything else, if it comes first."""
@@ -106,10 +113,7 @@ class Trained(ABC):
 
     def fingerprint(self) -> str:
         """Return a checksum of the weights."""
-        checksum = 0
-        for _, tensor in sorted(self.weights.items()):
-            checksum = zlib.crc32(tensor.float().contiguous().numpy().data, checksum)
-        return f"{checksum:08x}"
+        return fingerprint(self.weights)
 
     def own_parts(self) -> dict[str, str]:
         """Return the module of each part that needs mmcil, by the part's type."""
@@ -143,15 +147,20 @@ class Trained(ABC):
             ),
         }
 
-    def write(self, folder: Path) -> None:
-        """Write ``config.py`` and ``model.pth``."""
+    def write(self, output: Output, stale: Sequence[str] = ()) -> None:
+        """Write ``config.py`` and ``model.pth``, and delete what went with an earlier model."""
         meta = dict(format=FORMAT, mmcil_version=__version__, dataset_meta=self.metainfo())
         weights = copy.copy(self.weights)
         weights.update({key: tensor.contiguous() for key, tensor in weights.items()})
         checkpoint = {"meta": dict(meta, exported=True, smoke=self.smoke), "state_dict": weights}
-        carried = {CARRIED: self.carried} if self.carried else {}
-        write_checkpoint(folder / WEIGHTS_FILE, plain_data({**checkpoint, **carried}))
-        write_config(self.stock_config(), folder / CONFIG_FILE)
+        files = {
+            WEIGHTS_FILE: checkpoint_bytes(plain_data(checkpoint)),
+            CONFIG_FILE: config_bytes(self.stock_config()),
+        }
+        if self.carried:
+            state = {"meta": meta, "weights": self.fingerprint(), CARRIED: self.carried}
+            files[CARRIED_FILE] = checkpoint_bytes(plain_data(state))
+        output.replace(files, [*stale, CARRIED_FILE])
 
     def network(self, speed: Speed) -> Any:
         """Build and load the network, on the CPU and in evaluation mode."""

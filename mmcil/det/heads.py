@@ -3,7 +3,9 @@
 from typing import Any
 
 from mmdet.models import BBoxHead, FCNMaskHead, RPNHead, StandardRoIHead
+from mmdet.models.task_modules import MaxIoUAssigner
 
+from mmcil.det.crowded import ChunkedAssigner
 from mmcil.engine.precision import keep_float32
 from mmcil.errors import InputError
 
@@ -37,3 +39,5 @@ def adopt_heads(detector: Any) -> None:
     masks = [detector.roi_head.mask_head.conv_logits] if detector.with_mask else []
     for layer in (rpn.rpn_cls, rpn.rpn_reg, boxes.fc_cls, boxes.fc_reg, *masks):
         keep_float32(layer)
+    if type(getattr(rpn, "assigner", None)) is MaxIoUAssigner:
+        rpn.assigner = ChunkedAssigner(rpn.assigner)

@@ -9,7 +9,7 @@ from mmdet.registry import HOOKS
 from pycocotools import mask as rle
 from torchvision.ops import box_iou
 
-from mmcil.data.objects import encoded_mask
+from mmcil.data.run_lengths import encoded_mask
 from mmcil.engine.previews import Preview, PreviewHook, thumbnail
 from mmcil.engine.task import Settings
 from mmcil.labels import IGNORED

@@ -1,6 +1,7 @@
 """Checkpoints that hold only plain data and appear on disk whole or not at all."""
 
 import io
+import re
 from collections import Counter, OrderedDict
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,7 +19,8 @@ from mmcil.files import check_format, write_bytes
 
 FINAL = "final.pth"
 CARRIED = "carried"
-"""The key of what hooks add to a final checkpoint for later steps. An export keeps it."""
+"""The key of what hooks add to a final checkpoint for later steps."""
+_RESUMABLE = re.compile(r"(epoch|iter)_\d+|interrupted")
 ATOMIC_BACKEND = {"backend": "mmcil_atomic"}
 
 
@@ -75,12 +77,16 @@ def publish_weights(runner: Any, path: Path, dataset_meta: Mapping[str, Any]) ->
     write_checkpoint(path, checkpoint)
 
 
-def write_checkpoint(path: Path, checkpoint: Mapping[str, Any]) -> None:
-    """Replace ``path`` in one step."""
-    # Through memory, since torch.save reports a full disk without naming the cause.
+def checkpoint_bytes(checkpoint: Mapping[str, Any]) -> memoryview:
+    """Save through memory, since ``torch.save`` reports a full disk without naming the cause."""
     buffer = io.BytesIO()
     torch.save(checkpoint, buffer)
-    write_bytes(path, buffer.getbuffer())
+    return buffer.getbuffer()
+
+
+def write_checkpoint(path: Path, checkpoint: Mapping[str, Any]) -> None:
+    """Replace ``path`` in one step."""
+    write_bytes(path, checkpoint_bytes(checkpoint))
 
 
 def check_fit(model: nn.Module, weights: Mapping[str, Tensor], path: str, remedy: str) -> None:
@@ -110,8 +116,7 @@ def read_own_checkpoint(path: str | Path) -> dict[str, Any]:
 
 def resumable_checkpoints(folder: Path) -> list[Path]:
     """Return a stage's checkpoints that hold an optimiser, newest first."""
-    patterns = ("epoch_*.pth", "iter_*.pth", "interrupted.pth")
-    paths = [path for pattern in patterns for path in folder.glob(pattern)]
+    paths = [path for path in folder.glob("*.pth") if _RESUMABLE.fullmatch(path.stem)]
     return sorted(paths, key=lambda path: path.stat().st_mtime_ns, reverse=True)
 
 

@@ -11,8 +11,8 @@ from mmengine import Config
 
 import mmcil.compat  # noqa: F401  (for bases such as mmcil::mib/folder.py)
 from mmcil.errors import InputError, suggest
-from mmcil.files import write_bytes
 from mmcil.install import shipped
+from mmcil.output import write_run_file
 
 STEP_KEYS = (
     "model",
@@ -141,15 +141,20 @@ def overlaid(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, A
     return merged
 
 
-def write_config(settings: Mapping[str, Any], path: Path) -> None:
-    """Write settings as a config file with no bases."""
+def config_bytes(settings: Mapping[str, Any]) -> bytes:
+    """Return settings as a config file with no bases."""
     # Config.pretty_text would take longer than a step without training.
     lines = [
         pformat(value, width=96, compact=True, sort_dicts=False) for value in settings.values()
     ]
     text = "".join(f"{key} = {line}\n" for key, line in zip(settings, lines, strict=True))
     # Config.fromfile fills in {{ templates }} even inside strings, and only they can hold two.
-    write_bytes(path, text.replace("{{", r"{\x7b").encode())
+    return text.replace("{{", r"{\x7b").encode()
+
+
+def write_config(settings: Mapping[str, Any], path: Path) -> None:
+    """Write a config file into a run's folder."""
+    write_run_file(path, config_bytes(settings))
 
 
 def _apply_options(cfg: Config, options: Mapping[str, Any]) -> None:

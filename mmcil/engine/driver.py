@@ -30,11 +30,12 @@ from mmcil.engine.runners import CONFIG_FILE, stock_runner
 from mmcil.engine.signals import stopping_at_once
 from mmcil.engine.task import Settings
 from mmcil.errors import check_count
-from mmcil.files import FORMAT, PREVIEWS, RESULTS, step_folder, write_json
+from mmcil.files import FORMAT, PREVIEWS, RESULTS, json_bytes, step_folder
+from mmcil.output import write_run_file
 from mmcil.report.formats import as_text
 from mmcil.report.means import over_steps
 from mmcil.report.table import steps_table
-from mmcil.report.write import PAGE, make_report
+from mmcil.report.write import write_page
 
 
 def run_stage(stage: Stage, hooks: Sequence[Hook] = ()) -> None:
@@ -113,7 +114,7 @@ def run_steps(plan: Plan, last_step: int | None = None, hooks: Sequence[Hook] = 
         # The hardware of the latest step, which need not be this machine's.
         results["protocol"] = {**plan.protocol, **{key: entry[key] for key in step.hardware}}
         if not any(finished[step.step.index + 1 :]):
-            on_main_process(lambda: write_json(plan.work_dir / RESULTS, results))
+            on_main_process(lambda: write_run_file(plan.work_dir / RESULTS, json_bytes(results)))
     on_main_process(lambda: send_curves(results, plan.steps[0].evaluation, plan.work_dir))
     return results
 
@@ -159,6 +160,7 @@ def train(
     def checked_plan() -> tuple[Plan, Path | None]:
         done = workdir.base_record(folder if base is None else Path(base))
         plan = make_plan(Resolver(cfg, folder, task), finished_base=done)
+        workdir.check_apart(plan)
         check_parts([step.stages for step in plan.steps], task)
         return plan, None if base is None else workdir.check_base(plan.steps[0], Path(base))
 
@@ -179,6 +181,6 @@ def train(
 
         on_main_process(take_folder)
         results = run_steps(plan, last_step)
-        page = on_main_process(lambda: make_report(plan.work_dir, plan.work_dir / PAGE))
+        page = on_main_process(lambda: write_page(plan.work_dir, plan.work_dir))
     say(f"\n{as_text(steps_table(results))}\nResults: {plan.work_dir / RESULTS}\nReport: {page}")
     return results

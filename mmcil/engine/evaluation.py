@@ -14,8 +14,10 @@ from mmcil.engine.plan import scoring_protocol
 from mmcil.engine.resolve import Resolver
 from mmcil.engine.runners import stock_runner
 from mmcil.engine.task import Settings
+from mmcil.engine.workdir import data_folders
 from mmcil.errors import InputError
-from mmcil.files import FORMAT, write_json
+from mmcil.files import FORMAT, json_bytes
+from mmcil.output import Output, check_outside
 from mmcil.report.formats import as_text
 from mmcil.report.table import MEANS, steps_table
 
@@ -83,12 +85,15 @@ def evaluate(
     start_processes(launcher, (cfg.get("env_cfg") or {}).get("dist_cfg", {}))
     meta = read_own_checkpoint(checkpoint)["meta"]
     cfg.smoke = meta["smoke"]
-    if (
-        out is not None
-        and (Path(out).parent / "run.json").exists()
-        and Path(out).name == "results.json"
-    ):
-        raise InputError(f"--out {out} would replace a run's own results. Choose another name.")
+    inputs = {"the data folder": [*data_folders(cfg.to_dict())]}
+    for option, path in (("--out", out), ("--show-dir", show_dir), ("--work-dir", work_dir)):
+        if path is not None:
+            check_outside(path, option, inputs)
+    if out is not None:
+        (written := Output(Path(out).parent, "test")).claim([Path(out).name])
+    if show_dir is not None:
+        shown = Output(show_dir, "pictures", "--show-dir")
+        on_main_process(lambda: shown.claim(shown.earlier()))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(work_dir or scratch) / "test"
         resolver = Resolver(cfg, folder)
@@ -106,7 +111,7 @@ def evaluate(
             folder,
             use_test_set=True,
             tta=tta,
-            show_dir=None if show_dir is None else Path(show_dir),
+            show_dir=None if show_dir is None else Path(scratch, "pictures"),
         )
         settings = evaluations[""]
         dataset = settings["test_dataloader"]["dataset"]
@@ -114,6 +119,10 @@ def evaluate(
         if not images.count:
             raise InputError("No test image shows a class of this step. Check the data folder.")
         scores, _ = score(evaluations)
+        if show_dir is not None:
+            on_main_process(shown.clear)
+            for picture in Path(scratch).glob("pictures/*"):
+                shown.write(picture.name, picture.read_bytes())
     entry = {"step": step.index, "new_classes": step.named(step.added), "val_images": images.count}
     results = {
         "format": FORMAT,
@@ -121,6 +130,6 @@ def evaluate(
         "steps": [{**entry, **scores}],
     }
     if out is not None:
-        on_main_process(lambda: write_json(Path(out), results))
+        on_main_process(lambda: written.write(Path(out).name, json_bytes(results)))
     say(as_text(steps_table(results)))
     return results

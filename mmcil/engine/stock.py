@@ -36,10 +36,17 @@ def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, (list, tuple)) else [] if value is None else [value]
 
 
+def _loads_weights(init: Settings) -> bool:
+    """A config may give the class, its name in the registry, or its whole path."""
+    kind = init.get("type")
+    name = str(getattr(kind, "__name__", kind)).rpartition(".")[2]
+    return name in ("Pretrained", "PretrainedInit")
+
+
 def pretrained_weights(model: Settings) -> list[str]:
     """Return the names of all the weights that a model config would load."""
     names = [
-        part.get("checkpoint" if part.get("type") == "Pretrained" else "pretrained")
+        part.get("checkpoint" if _loads_weights(part) else "pretrained")
         for part in nested_dicts(model)
     ]
     return [name for name in names if isinstance(name, str)]
@@ -50,7 +57,7 @@ def clear_pretrained(model: Settings) -> None:
     for part in nested_dicts(model):
         if part.get("pretrained"):
             part["pretrained"] = None
-        if any(init.get("type") == "Pretrained" for init in as_list(part.get("init_cfg"))):
+        if any(map(_loads_weights, as_list(part.get("init_cfg")))):
             del part["init_cfg"]
 
 

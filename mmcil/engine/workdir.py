@@ -2,15 +2,18 @@
 
 import fcntl
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from mmcil.engine.checkpoints import FINAL, read_own_checkpoint, write_checkpoint
-from mmcil.engine.config import write_config
+from mmcil.engine.carried import read_carried
+from mmcil.engine.checkpoints import CARRIED, FINAL, read_own_checkpoint, write_checkpoint
+from mmcil.engine.config import LOADERS, write_config
 from mmcil.engine.identity import base_identity, differences
 from mmcil.engine.plan import Plan, StepPlan
 from mmcil.engine.runners import CONFIG_FILE
+from mmcil.engine.stock import nested_dicts
 from mmcil.engine.task import Settings
 from mmcil.errors import InputError
 from mmcil.files import (
@@ -25,6 +28,7 @@ from mmcil.files import (
     step_folder,
     write_json,
 )
+from mmcil.output import Output, check_outside, open_to_append
 
 RUN_CONFIG = "run_config.py"
 
@@ -43,7 +47,7 @@ def locked(folder: Path) -> Iterator[None]:
     ``lockf``, unlike ``flock``, is not inherited by loader workers that may outlive a kill.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / ".lock").open("a") as file:
+    with open_to_append(folder / ".lock") as file:
         try:
             fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except (BlockingIOError, PermissionError):
@@ -58,9 +62,36 @@ def holds_work(folder: Path) -> bool:
     return (folder / RESULTS).exists() or any(folder.glob("step_*/**/*.pth"))
 
 
+def check_free(folder: Path, names: Sequence[str] = ()) -> None:
+    """Refuse to start a run where the user has something under one of its names."""
+    with suppress(OSError, InputError):
+        read_record(folder / RUN_RECORD)
+        return
+    if (folder / RUN_RECORD).is_file() and holds_work(folder):
+        read_record(folder / RUN_RECORD)  # It says what is wrong.
+    steps = [path.name for path in folder.glob("step_*") if path.name[5:].isdecimal()]
+    Output(folder, "run", "--work-dir").claim([RUN_CONFIG, RUN_RECORD, RESULTS, *steps, *names])
+
+
+def data_folders(config: Mapping[str, Any]) -> Iterator[Path]:
+    """Yield what a config reads. If a stock data set's root is the current folder, not all is."""
+    for dataset in nested_dicts([config.get(loader) for loader in LOADERS]):
+        if root := dataset.get("data_root"):
+            whole = dataset.get("type") == "FolderDataset" or Path(root).resolve() != Path.cwd()
+            inner = [""] if whole else filter(None, (dataset.get("data_prefix") or {}).values())
+            yield from (Path(root, own) for own in inner)
+
+
+def check_apart(plan: Plan) -> None:
+    """Refuse a work folder that lies in the data."""
+    check_outside(plan.work_dir, "--work-dir", {"the data folder": data_folders(plan.config)})
+
+
 def check_folder(plan: Plan, resume: bool, last_step: int | None = None) -> bool:
     """Refuse to mix this run with another. Return whether the folder holds work to continue."""
     folder = plan.work_dir
+    check_apart(plan)
+    check_free(folder)
     if not holds_work(folder):
         return False
     if not resume or not (folder / RUN_RECORD).exists():
@@ -155,6 +186,8 @@ def adopt_base(first: StepPlan, source: Path) -> None:
 def adopt_given(first: StepPlan, exported: str) -> None:
     """Make an exported model a run's step 0."""
     checkpoint = read_own_checkpoint(exported)
+    if carried := read_carried(exported, checkpoint):
+        checkpoint[CARRIED] = carried
     checkpoint["meta"].update(step=0, step_sizes=[len(first.step.added)])
     checkpoint["meta"].setdefault("smoke", False)
     write_config(first.evaluation, first.folder / CONFIG_FILE)

@@ -10,7 +10,7 @@ import numpy as np
 import mmcil.compat  # noqa: F401  (must precede mmseg)
 from mmcil.data.coco_ids import RAW_IDS
 from mmcil.errors import InputError
-from mmcil.files import write_bytes
+from mmcil.output import Output
 from mmcil.prepare.archives import Archive, Paths, obtain
 
 FOLDER = (
@@ -76,5 +76,5 @@ def prepare_embeddings(out: str | Path, archives: Paths = (), verify: bool = Tru
     for name, (names, rows) in tables.items():
         buffer = io.BytesIO()
         np.savez(buffer, names=np.array(names), vectors=rows.astype(np.float32))
-        write_bytes(root / f"{name}.npz", buffer.getvalue())
+        Output(root, "prepare").write(f"{name}.npz", buffer.getvalue())
     return root

@@ -11,6 +11,7 @@ from torchvision.datasets.voc import DATASET_YEAR_DICT
 from mmcil.data.image_lists import read_names
 from mmcil.errors import InputError
 from mmcil.files import write_bytes
+from mmcil.output import Output
 from mmcil.prepare.archives import Archive, Paths, check_counts, members, new_folder, obtain, unpack
 
 VOC = Archive(*(DATASET_YEAR_DICT["2012"][key] for key in ("url", "filename", "md5")))
@@ -23,7 +24,7 @@ LISTS = "ImageSets/Segmentation"
 def _convert_masks(archive: Path, kind: str, folder: Path) -> tuple[set[str], dict[str, bytes]]:
     """Write SBD's ``cls`` or ``inst`` masks as PNG files. Return their names, and SBD's lists."""
     print(f"Converting {archive}", flush=True)
-    names, lists = set(), {}
+    names, lists, output = set(), {}, Output(folder, "prepare")
     for path, content in members(archive):
         if path.stem in SBD_COUNTS and path.suffix == ".txt":
             lists[path.name] = content
@@ -32,8 +33,8 @@ def _convert_masks(archive: Path, kind: str, folder: Path) -> tuple[set[str], di
                 labels = scipy.io.loadmat(io.BytesIO(content))[f"GT{kind}"][0]["Segmentation"][0]
             except (scipy.io.matlab.MatReadError, OSError, ValueError, KeyError) as error:
                 raise InputError(f"{path} in {archive} is damaged. Download it again.") from error
-            folder.mkdir(exist_ok=True)
-            Image.fromarray(labels.astype("uint8")).save(folder / f"{path.stem}.png")
+            with output.writing(f"{path.stem}.png") as partial:
+                Image.fromarray(labels.astype("uint8")).save(partial, "PNG")
             names.add(path.stem)
     if not names:
         raise InputError(f"{archive} holds no {kind}/*.mat files. Give SBD's {SBD.name}.")

@@ -1,6 +1,5 @@
 """What a run's step folders add to its scores: where pixels went, and pictures."""
 
-import base64
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -72,10 +71,8 @@ class Galleries:
             entries = {title: f.get("images", {}).get(name) for title, f in columns.items()}
             truth = [entry["truth"] for entry in entries.values() if entry][-1]
             drawings = [(title, entry and entry["prediction"]) for title, entry in entries.items()]
-            # It goes into a style sheet, where nothing but Base64 may appear.
-            photo = base64.b64encode(base64.b64decode(found["photo"])).decode()
             lost = f": {found['worst']} fell by {found['rank'][0]:.0f}" * (found["rank"][0] >= 1)
-            number = self.photos.setdefault(photo, len(self.photos))
+            number = self.photos.setdefault(found["photo"], len(self.photos))
             strips.append(
                 Strip(number, found["aspect"], name + lost, [("truth", truth), *drawings])
             )

@@ -1,12 +1,13 @@
-"""One HTML page that needs no other file."""
+"""The HTML page. What shows the user's images, or names them, is kept apart from it."""
 
 import base64
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
+from urllib.parse import quote
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mmcil.files import read_record
 from mmcil.report import plots, verdict
@@ -18,6 +19,7 @@ from mmcil.report.table import benchmark_tables, class_table
 
 # Past these a page gets slow to write and to open. Its tables, and a CSV file, have every run.
 MOST_TASKS, MOST_ROWS, MOST_CHARTS = 12, 12, 40
+SCRIPT = "galleries.js"
 
 
 def best_rows(task: Task) -> list[Row]:
@@ -73,14 +75,43 @@ def _verdict(run: Run) -> list[verdict.Section]:
 
 
 @cache
-def _template() -> Template:
+def _templates() -> Environment:
     options: Any = dict(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    loader = PackageLoader("mmcil.report")
-    return Environment(loader=loader, autoescape=True, **options).get_template("page.html")
+    return Environment(loader=PackageLoader("mmcil.report"), autoescape=True, **options)
 
 
-def as_html(benchmarks: Sequence[Benchmark], problems: Sequence[str]) -> str:
-    """Return the page."""
+def _gallery_files(
+    views: Sequence[Any], galleries: Galleries, folder: str | None
+) -> dict[str, bytes]:
+    """Return the script that fills the page's galleries, and its pictures unless it holds them."""
+    files, names = {}, dict[str, str]()
+
+    def address(picture: str, kind: str) -> str:
+        content = base64.b64decode(picture)
+        if folder is None:
+            return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+        files[name := names.setdefault(picture, f"{len(names)}.{kind}")] = content
+        return f"{quote(folder)}/{name}"
+
+    macros: Any = _templates().get_template("gallery.html").module
+    photos = galleries.photos.items()
+    script = (
+        _templates()
+        .get_template(SCRIPT)
+        .render(
+            styles="".join(
+                f".photo{n}{{background-image:url({address(x, 'jpeg')})}}" for x, n in photos
+            ),
+            galleries=[str(macros.views(view, address)) for view in views],
+        )
+    )
+    return {**files, SCRIPT: script.encode(errors="replace")}
+
+
+def as_html(
+    benchmarks: Sequence[Benchmark], problems: Sequence[str], folder: str | None
+) -> tuple[str, dict[str, bytes]]:
+    """Return the page, and the files for the folder of this name. Without one it holds them."""
     tasks = [(benchmark, task) for benchmark in benchmarks for task in benchmark.tasks]
     charts, galleries = titled_charts(benchmarks[:MOST_TASKS]), Galleries()
     details = [
@@ -88,12 +119,21 @@ def as_html(benchmarks: Sequence[Benchmark], problems: Sequence[str]) -> str:
         for benchmark, task in tasks[:MOST_TASKS]
     ]
     runs = [run for _, task in tasks for row in task.rows for run in row.runs]
-    return _template().render(
-        verdict=_verdict(runs[0]) if len(runs) == 1 else [],
-        tables=[table for benchmark in benchmarks for table in benchmark_tables(benchmark)],
-        problems=problems,
-        details=details,
-        tasks_left_out=len(tasks) - len(details),
-        photos=galleries.photos,
-        destinations=DESTINATIONS,
+    views = [own["galleries"] for own in details if own["galleries"]]
+    files = _gallery_files(views, galleries, folder) if views else {}
+    page = (
+        _templates()
+        .get_template("page.html")
+        .render(
+            verdict=_verdict(runs[0]) if len(runs) == 1 else [],
+            tables=[table for benchmark in benchmarks for table in benchmark_tables(benchmark)],
+            problems=problems,
+            details=details,
+            tasks_left_out=len(tasks) - len(details),
+            pictures=folder,
+            script_address=files and folder and f"{quote(folder)}/{SCRIPT}",
+            script="" if folder else files.pop(SCRIPT, b"").decode(),
+            destinations=DESTINATIONS,
+        )
     )
+    return page, files

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mmcil.errors import InputError
-from mmcil.files import write_bytes
+from mmcil.output import Output, numbered
 from mmcil.report import formats
 from mmcil.report.comparison import Benchmark, compare
 from mmcil.report.runs import find_runs
 from mmcil.report.table import benchmark_tables, class_table
 
 SUFFIXES = (".html", ".md", ".csv", ".tex", ".txt", ".pdf", ".png")
-PAGE = "report.html"
+PAGE, ORIGIN = "report.html", "report"
 
 
 def _as_tables(
@@ -34,11 +34,9 @@ def _as_tables(
 def _as_file(
     benchmarks: Sequence[Benchmark], problems: Sequence[str], suffix: str, per_class: bool
 ) -> bytes:
-    if suffix in (".html", ".pdf", ".png"):
+    if suffix in (".pdf", ".png"):
         from mmcil.report import page, plots  # The plotting library is slow to import.
 
-        if suffix == ".html":
-            return page.as_html(benchmarks, problems).encode(errors="replace")
         if not (charts := page.titled_charts(benchmarks)):
             raise InputError("The runs have no score to plot.")
         return plots.picture([(task.label, chart) for task, chart in charts], suffix[1:])
@@ -47,10 +45,45 @@ def _as_file(
     return _as_tables(benchmarks, problems, suffix, per_class).encode(errors="replace")
 
 
+def _pictures_of(page: str) -> str:
+    return f"{Path(page).stem}_pictures"
+
+
+def _write_html(
+    benchmarks: Sequence[Benchmark], problems: Sequence[str], path: Path, single_file: bool
+) -> None:
+    from mmcil.report.page import as_html
+
+    folder, output = _pictures_of(path.name), Output(path.parent, ORIGIN)
+    page, files = as_html(benchmarks, problems, None if single_file else folder)
+    output.claim([path.name])
+    pictures = Output(path.with_name(folder), ORIGIN)
+    output.claim([folder] * pictures.folder.is_symlink())
+    pictures.claim(files)
+    pictures.clear()
+    for name, content in files.items():
+        pictures.write(name, content)
+    output.write(path.name, page.encode(errors="replace"))
+
+
+def write_page(folders: Path | Sequence[Path], work_dir: Path) -> str:
+    """Write a work folder's page, under another name if a file of the user's has the usual one."""
+
+    def is_free(name: str) -> bool:
+        pictures = Output(work_dir / _pictures_of(name), ORIGIN)
+        theirs = (own.name for own in pictures.folder.glob("[!.]*"))
+        unusable = pictures.folder.is_symlink() or pictures.folder.is_file()
+        obstacles = Output(work_dir, ORIGIN).obstacle(name), *map(pictures.obstacle, theirs)
+        return not unusable and not any(obstacles)
+
+    return make_report(folders, work_dir / next(filter(is_free, numbered(PAGE))))
+
+
 def make_report(
     folders: str | Path | Sequence[str | Path],
     out: str | Path | None = None,
     per_class: bool = False,
+    single_file: bool = False,
 ) -> str:
     """Compare runs. Return their tables as text, or write ``out`` and return its path.
 
@@ -61,17 +94,24 @@ def make_report(
         out: Its suffix chooses ``.html``, ``.md``, ``.csv``, ``.tex`` or ``.txt``, or for the
             plots ``.pdf`` or ``.png``.
         per_class: Add a table by class. The page and the CSV file always have one.
+        single_file: Put the pictures into the page, and not into a folder beside it.
     """
     suffix = ".txt" if out is None else Path(out).suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"--out is {out}. End it with one of {', '.join(SUFFIXES)}.")
+    if single_file and suffix != ".html":
+        raise InputError("--single-file applies to a page. Add --out report.html, or leave it out.")
     runs, problems = find_runs([folders] if isinstance(folders, (str, Path)) else folders)
     if not runs:
         raise InputError("\n".join([*problems, "No run has scores to report."]))
-    content = _as_file(compare(runs), problems, suffix, per_class)
     if out is None:
-        return content.decode()
-    write_bytes(Path(out).expanduser(), content)
+        return _as_file(compare(runs), problems, suffix, per_class).decode()
+    path = Path(out).expanduser()
+    if suffix == ".html":
+        _write_html(compare(runs), problems, path, single_file)
+    else:
+        content = _as_file(compare(runs), problems, suffix, per_class)
+        Output(path.parent, ORIGIN).write(path.name, content)
     for problem in problems:
         print(formats.one_line(problem), file=sys.stderr)
     return str(out)

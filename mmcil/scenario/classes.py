@@ -1,12 +1,29 @@
 """A data set's classes, found by name or id."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from mmcil.errors import InputError, suggest
 
+BACKGROUND_NAMES = ("background", "bg", "other", "others", "none", "unlabeled", "unlabelled")
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff"))
 
-def _plain(name: str) -> str:
-    return name.strip().casefold()
+
+def tidy_name(name: str) -> str:
+    """Return a class name in one Unicode form, with single plain spaces."""
+    return " ".join(unicodedata.normalize("NFC", name.translate(_INVISIBLE)).split())
+
+
+@lru_cache(maxsize=4096)
+def plain_name(name: str) -> str:
+    """Return what all spellings of a class name have in common."""
+    return tidy_name(unicodedata.normalize("NFKC", name)).casefold()
+
+
+def is_background(name: str, position: int = 0) -> bool:
+    """Return whether a class stands for everything else. Only the first may use a synonym."""
+    return plain_name(name).strip("_ ") in BACKGROUND_NAMES[: 1 if position else None]
 
 
 class ClassList:
@@ -16,7 +33,7 @@ class ClassList:
         self.names = {class_id: name.strip() for class_id, name in names.items()}
         self._ids: dict[str, int] = {}
         for class_id, name in self.names.items():
-            if self._ids.setdefault(_plain(name), class_id) != class_id:
+            if self._ids.setdefault(plain_name(name), class_id) != class_id:
                 raise InputError(
                     f"The data set has two classes named {name!r}. "
                     "Rename one in the data set's metainfo.classes."
@@ -24,7 +41,7 @@ class ClassList:
 
     def get(self, name: str) -> int | None:
         """Return the id of a name in any letter case, if the data set has it."""
-        return self._ids.get(_plain(name))
+        return self._ids.get(plain_name(name))
 
     def find(self, name_or_id: object, key: str) -> int:
         """Return the id of a class that the config ``key`` gives by name or id."""

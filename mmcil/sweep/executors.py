@@ -13,6 +13,7 @@ import submitit
 import torch
 
 from mmcil.errors import InputError, blame, check_keys
+from mmcil.output import open_to_append
 from mmcil.sweep.jobs import LOG, Job
 
 SLURM_DEFAULTS = {"time": 24 * 60, "signal_delay_s": 120}
@@ -44,7 +45,7 @@ class Command:
         self.process: subprocess.Popen[bytes] | None = None
 
     def __call__(self) -> int:
-        with self.log.open("ab") as log:
+        with open_to_append(self.log) as log:
             self.process = subprocess.Popen(
                 self.arguments, stdout=log, stderr=log, env={**os.environ, **self.environment}
             )

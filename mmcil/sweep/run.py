@@ -9,13 +9,14 @@ from typing import Any
 
 from mmcil.engine.config import ConfigSource, load_config
 from mmcil.engine.task import Settings
-from mmcil.engine.workdir import locked
+from mmcil.engine.workdir import data_folders, locked
 from mmcil.errors import InputError, TrainingError, check_count
-from mmcil.files import FORMAT, RESULTS, read_record, write_json
+from mmcil.files import FORMAT, RESULTS, json_bytes, read_record
+from mmcil.output import Output, check_outside
 from mmcil.report.formats import as_text
 from mmcil.report.runs import SWEEP_INTERNALS
 from mmcil.report.table import runs_table
-from mmcil.report.write import PAGE, make_report
+from mmcil.report.write import write_page
 from mmcil.sweep import tuning
 from mmcil.sweep.executors import Executor, LocalExecutor, SlurmExecutor
 from mmcil.sweep.grid import Options, Run, expand
@@ -55,7 +56,9 @@ def _tuned(runs: list[Run], tune: Options, folder: Path, executor: Executor | No
         record[row] = {"chosen": chosen, "fine_tuning": new[None], "new": list(scores.items())}
         tried = ", ".join(f"{weight}: {score:.1f}" for weight, score in scores.items())
         print(f"{row}: {key}={chosen}. Held-out new mIoU: fine-tuning: {new[None]:.1f}, {tried}")
-    write_json(folder / "tuning.json", {"format": FORMAT, "key": key, "rows": record})
+    output = Output(folder, "run", "--work-dir")
+    content = {"format": FORMAT, "key": key, "rows": record}
+    output.write("tuning.json", json_bytes(content))
     return [
         replace(run, cfg=load_config(run.cfg, {key: record[run.row]["chosen"]})) for run in runs
     ]
@@ -100,6 +103,8 @@ def run_sweep(
     runs = expand(
         configs, grid, {**(options or {}), **({"smoke": True} if smoke else {})}, data_root
     )
+    data = [own for run in runs for own in data_folders(run.cfg.to_dict())]
+    check_outside(folder, "--work-dir", {"the data folder": data})
     executor: Executor = (
         LocalExecutor(gpus_per_run, jobs)
         if slurm is None
@@ -121,7 +126,7 @@ def run_sweep(
             rows[run.row].append(read_record(job.folder / RESULTS))
     if rows:
         done = [job.folder for job in planned if job not in failures]
-        page = make_report(done, folder / PAGE)
+        page = write_page(done, folder)
         print(f"\n{as_text(runs_table(rows))}\nReport: {page}", flush=True)
     _raise_failures(failures, planned)
     return dict(rows)

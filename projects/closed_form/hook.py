@@ -11,8 +11,7 @@ from mmengine.dist import all_gather_object, all_reduce
 from mmseg.registry import HOOKS
 from torch import Tensor
 
-from mmcil.compat import read_checkpoint
-from mmcil.engine import CARRIED, unwrapped
+from mmcil.engine import CARRIED, read_carried, unwrapped
 from mmcil.errors import InputError
 from mmcil.functional import resized
 from mmcil.functional.ridge import Sums
@@ -70,7 +69,7 @@ class RidgeHook(PassHook):
         self.settings = ridge, balance, background_scale if has_background else None
 
     def _inherit(self, path: str) -> Sums:
-        state = read_checkpoint(path).get(CARRIED, {}).get(NAME)
+        state = read_carried(path).get(NAME)
         if state is None:
             raise InputError(
                 f"{path} holds no running sums, and they cannot be had without the old images. "

@@ -21,7 +21,7 @@ PALETTE = "\n".join(" ".join(map(str, colour)) for colour in COLOURS)
 
 def assert_clean(root, counts, with_masks=True):
     found = mmcil.check(root)
-    assert (found.counts, found.faults) == (counts, [])
+    assert (found.counts["images"], found.counts["classes"], found.faults) == (4, counts, [])
     for sample in read_folder(root).samples:
         if with_masks:
             assert np.array_equal(read_labels(sample), mask())
@@ -30,7 +30,9 @@ def assert_clean(root, counts, with_masks=True):
             np.testing.assert_allclose(boxes, list(folders.BOXES.values()), atol=1e-6)
 
 
-@pytest.mark.parametrize("form", ["coco", "roboflow", "cvat", "labelme", "yolo", "voc"])
+@pytest.mark.parametrize(
+    "form", ["coco", "roboflow", "cvat", "cvat_xml", "label_studio", "labelme", "yolo", "voc"]
+)
 def test_every_object_format_reads_alike(form, tmp_path):
     getattr(folders, f"write_{form}")(tmp_path)
     assert_clean(tmp_path, CLEAN_BOXES, with_masks=form != "voc")
@@ -150,7 +152,9 @@ def test_the_command_lists_all_faults_and_prints_only_json(tmp_path, capsys):
     assert (
         main(["check", str(tmp_path / "data"), "--json", "--sheet", str(tmp_path / "s.png")]) == 0
     )
-    assert json.loads(capsys.readouterr().out) == CLEAN_MASKS
+    assert json.loads(capsys.readouterr().out) == dict(
+        images=4, splits=dict(train=4, val=0), classes=CLEAN_MASKS
+    )
     tinted = np.asarray(Image.open(tmp_path / "s.png"))[40, 80]
     assert np.abs(tinted.astype(int) - COLOURS[1]).max() > 40
     kinds = ("unlisted class id 7", "EXIF rotation", "b.jpg is corrupt")

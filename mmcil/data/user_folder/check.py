@@ -14,8 +14,8 @@ from mmcil.data.pictures import filled_palette, open_photo, overlay
 from mmcil.data.user_folder.contents import UNITS, Contents, Sample, read_labels
 from mmcil.data.user_folder.reader import read_folder
 from mmcil.errors import InputError
-from mmcil.files import published
 from mmcil.labels import IGNORED
+from mmcil.output import Output, check_outside
 
 SHEET_IMAGES, SHEET_COLUMNS, SHEET_SIDE = 24, 4, 320
 
@@ -25,7 +25,8 @@ class Checked:
     """What :func:`check` found.
 
     Attributes:
-        counts: ``{"images": N, "classes": {name: {"images": n, "pixels" or "boxes": n}}}``.
+        counts: ``{"images": N, "splits": {"train": n, "val": n}, "classes": {name: {"images": n,
+            "pixels" or "boxes": n}}}``.
         faults: What would stop training.
         notes: What was left out or mended.
         table: The counts as text, with each class's raw value.
@@ -65,7 +66,7 @@ def _write_sheet(contents: Contents, path: Path) -> None:
     sheet = Image.new("RGB", (SHEET_COLUMNS * width, rows * height), "white")
     for number, tile in enumerate(tiles):
         sheet.paste(tile, (number % SHEET_COLUMNS * width, number // SHEET_COLUMNS * height))
-    with published(path) as partial:
+    with Output(path.parent, "sheet", "--sheet").writing(path.name) as partial:
         sheet.save(partial, Image.registered_extensions()[path.suffix.lower()])
 
 
@@ -80,8 +81,8 @@ def check(folder: str | Path, need: str | None = None, sheet: str | Path | None 
     """
     if sheet and Path(sheet).suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise InputError(f"--sheet is {sheet}. Give a .png or .jpg file.")
-    if sheet and Path(sheet).resolve().is_relative_to(Path(folder).expanduser().resolve()):
-        raise InputError(f"--sheet {sheet} would be read as one of the images. Save it elsewhere.")
+    if sheet:
+        check_outside(sheet, "--sheet", {"the data folder": [folder]})
     contents = read_folder(folder, need, strict=False)
     images: Counter[int] = Counter()
     amounts: Counter[int] = Counter()
@@ -102,5 +103,9 @@ def check(folder: str | Path, need: str | None = None, sheet: str | Path | None 
     if sheet:
         _write_sheet(contents, Path(sheet))
     classes = {name: {"images": images[c], unit: amounts[c]} for c, name in shown.items()}
-    counts = {"images": len(contents.samples), "classes": classes}
+    counts = {
+        "images": len(contents.samples),
+        "splits": {"train": 0, "val": 0, **splits},
+        "classes": classes,
+    }
     return Checked(counts, contents.faults, contents.notes, f"{title}\n{table}")

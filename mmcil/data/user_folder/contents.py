@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from pycocotools import mask as rle
 
 from mmcil.data.masks import read_colours, read_mask
-from mmcil.data.objects import encoded_mask
+from mmcil.data.run_lengths import encoded_mask, paint
 from mmcil.data.scribbles import stroke_map
 from mmcil.errors import check_choice
 from mmcil.files import digest
@@ -22,10 +23,11 @@ Sample = dict[str, Any]
 UNITS = {
     "masks": "pixels",
     "objects": "boxes",
-    "points": "points",
     "scribbles": "pixels",
+    "points": "points",
     "tags": "tags",
 }
+"""What is counted for each kind of label, from the fullest kind on."""
 HELD_OUT_SHARE = 0.15
 MOST_HELD_OUT = 50
 FEWEST_TO_TRAIN = 5
@@ -95,11 +97,10 @@ class Contents:
 def _painted_objects(sample: Mapping[str, Any]) -> np.ndarray:
     size = sample["height"], sample["width"]
     shapes = [(encoded_mask(x["mask"], *size), x["bbox_label"]) for x in sample["instances"]]
-    labels = np.zeros(size, np.uint8, order="F")
     # Small objects go on top, as a window does on its wall.
-    for encoded, class_id in sorted(shapes, key=lambda shape: -int(rle.area(shape[0]))):
-        np.copyto(labels, class_id, where=rle.decode(encoded).view(bool))
-    return np.ascontiguousarray(labels)
+    shapes.sort(key=lambda shape: -int(rle.area(shape[0])))
+    ignored = [(encoded_mask(mask, *size), IGNORED) for mask in sample.get("ignored_regions", ())]
+    return paint(np.zeros(size, np.uint8), [*ignored, *shapes])
 
 
 def _painted_marks(sample: Mapping[str, Any]) -> np.ndarray:
@@ -121,6 +122,10 @@ def read_labels(sample: Mapping[str, Any]) -> np.ndarray:
     values = read_colours(path) if sample.get("colour_mask") else read_mask(path)
     if "mask_ids" not in sample:
         return values
+    if values.dtype == np.uint8:
+        table = np.full(256, IGNORED, np.uint8)
+        table[list(sample["mask_ids"])] = list(sample["mask_ids"].values())
+        return cv2.LUT(values, table)
     labels = np.full(values.shape, IGNORED, np.uint8)
     for value, class_id in sample["mask_ids"].items():
         labels[values == value] = class_id

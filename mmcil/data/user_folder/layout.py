@@ -1,51 +1,51 @@
-"""Finds a folder's images, its splits, and the annotation file of each image."""
+"""A folder's files: which are photos, which are masks, and which have been read."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from PIL import Image
+
 from mmcil.data.folders import IMAGE_SUFFIXES, visible_files
-from mmcil.data.image_lists import read_names
+from mmcil.data.images import MAX_PIXELS, UNREADABLE
+from mmcil.data.index import some_of
+from mmcil.data.masks import is_two_toned
+from mmcil.data.user_folder.naming import MASKS, SCRIBBLES, bare_key, pairing_key, parts, role_of
 from mmcil.errors import InputError
 
-IMAGE_FOLDERS = {"images", "image", "imgs", "img", "jpegimages", "img_dir"}
-LABEL_FOLDERS = {"masks", "mask", "segmentationclass", "ann_dir", "labels", "annotations"}
-SCRIBBLE_FOLDERS = {"scribbles"}
-# What tools write beside the images and the labels.
-OTHER_FOLDERS = {"imagesets", "overlays", "segmentationobject", "segmentationclassaug"}
-OTHER_FOLDERS |= {"segmentationobjectaug", "segmentationclassvisualization", "visualization"}
-ROLES = IMAGE_FOLDERS | LABEL_FOLDERS | SCRIBBLE_FOLDERS
-SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-SPLITS |= dict.fromkeys(("val", "valid", "validation"), "val")
+MASK_SUFFIXES = (*IMAGE_SUFFIXES, ".gif")
 MOST_FILES = 2_000_000
+FILES_SAMPLED, MOST_MASK_COLOURS, MOST_UNREAD_KINDS = 3, 64, 20
 
 
-def _parts(name: str) -> list[str]:
-    return name.casefold().replace("\\", "/").split("/")
+def sampled(names: Sequence[str]) -> Sequence[str]:
+    """Return the few files of a kind whose content decides what all are."""
+    return names[:: max(len(names) // FILES_SAMPLED, 1)]
 
 
-def pairing_key(name: str) -> str:
-    """Return what an image and its annotation have in common: ``images/val/A.jpg`` is ``val/a``."""
-    *folders, file = _parts(name)
-    return "/".join([*(f for f in folders if f not in ROLES), os.path.splitext(file)[0]])
-
-
-def split_of(words: Iterable[str]) -> str | None:
-    """Return the split that one of some folder names or words stands for, as in ``train2017``."""
-    return next(filter(None, (SPLITS.get(word.rstrip("0123456789")) for word in words)), None)
-
-
-def inside(name: str, folders: set[str]) -> bool:
-    """Return whether a file lies in a folder with one of these names."""
-    return not folders.isdisjoint(_parts(name)[:-1])
+def _mask_shades(path: str) -> int:
+    """Return how many colours a picture has, or 0 if it has too many for a mask."""
+    with Image.open(path) as picture:
+        if picture.width * picture.height > MAX_PIXELS:
+            return 0
+        if picture.format != "JPEG":
+            plain = picture.convert("I") if picture.mode[0] == "I" else picture
+            return len(plain.getcolors(MOST_MASK_COLOURS) or ())
+        grey, *chroma = picture.convert("YCbCr").split()
+    colourless = all(not any(own.histogram()[:120] + own.histogram()[137:]) for own in chroma)
+    histogram = grey.histogram()
+    return (colourless and is_two_toned(histogram)) * (any(histogram[:128]) + any(histogram[128:]))
 
 
 class Layout:
-    """A folder's files, by their paths within it.
+    """Files go by their paths within the folder.
 
     Attributes:
+        images: The photos.
+        maps: By role, the picture files that label them.
         faults: What stops training.
         notes: What was left out or mended.
     """
@@ -53,77 +53,136 @@ class Layout:
     def __init__(self, root: Path) -> None:
         if not root.is_dir():
             raise InputError(f"The data folder {root} does not exist. Check the path.")
-        self.root = root
+        self.root, self._prefix = root, os.path.join(root, "")
         self.files = sorted(islice(visible_files(root), MOST_FILES + 1))
         if len(self.files) > MOST_FILES:
             raise InputError(f"{root} holds over {MOST_FILES:,} files. Give one data set's folder.")
         self.faults: list[str] = []
         self.notes: list[str] = []
-        not_photos = LABEL_FOLDERS | SCRIBBLE_FOLDERS | OTHER_FOLDERS
-        self.images = [n for n in self.ending(*IMAGE_SUFFIXES) if not inside(n, not_photos)]
+        self.maps: dict[str, list[str]] = {MASKS: [], SCRIBBLES: []}
+        self.images = self._sort_pictures()
         if not self.images:
             raise InputError(f"{root} holds no images ({', '.join(IMAGE_SUFFIXES)}).")
+        self.unread = set(self.files).difference(self.images)
 
     def path(self, name: str) -> str:
         """Return a file's whole path."""
-        return os.path.join(self.root, name)
+        return self._prefix + name
 
     def ending(self, *suffixes: str) -> list[str]:
         """Return the files with one of the suffixes, in any letter case."""
         return [name for name in self.files if name.lower().endswith(suffixes)]
 
-    def named(self, *names: str) -> str | None:
-        """Return the path of the outermost file with one of these names."""
-        found = [n for n in self.ending(*names) if _parts(n)[-1] in names]
-        return self.path(min(found, key=lambda name: name.count("/"))) if found else None
+    def named(self, *names: str) -> list[str]:
+        """Return the files with one of these names, in any folder."""
+        return [name for name in self.ending(*names) if parts(name)[-1] in names]
 
-    def by_key(self, names: Iterable[str]) -> dict[str, str]:
-        """Return the paths of some files by :func:`pairing_key`."""
-        paths: dict[str, str] = {}
-        for name in names:
-            if (first := paths.setdefault(pairing_key(name), self.path(name))) != self.path(name):
-                self.faults.append(f"{first} and {self.path(name)} have one name. Rename one.")
-        return paths
+    def take(self, name: str) -> str:
+        """Return the path of a file that is about to be read."""
+        self.unread.discard(name)
+        return self.path(name)
 
-    def _lists(self, subfolder: str) -> dict[str, str]:
-        places = ("", "imagesets", f"imagesets/{subfolder}")
-        texts = {
-            _parts(name)[-1][: -len(".txt")]: self.path(name)
-            for name in self.ending(".txt")
-            if "/".join(_parts(name)[:-1]) in places
-        }
-        lists = {"train": texts.get("trainval")}
-        lists.update({SPLITS[word]: path for word, path in texts.items() if word in SPLITS})
-        # A YOLO label of an image called train.jpg is no list.
-        stems = {pairing_key(name) for name in self.images if "/" not in name}
-        return {s: p for s, p in lists.items() if p and Path(p).stem.casefold() not in stems}
+    def look_like_masks(self, names: Sequence[str]) -> bool:
+        """Return whether some pictures have as few colours as masks have."""
 
-    def splits(self, subfolder: str) -> dict[str, str]:
-        """Return the split of each image to read, from lists of names or else from its folder.
+        with suppress(*UNREADABLE):
+            shades = [_mask_shades(self.path(name)) for name in sampled(names)]
+            return all(shades) and max(shades, default=0) > 1
+        return False
 
-        Args:
-            subfolder: Where in VOC's ``ImageSets`` the lists for this kind of label are.
-        """
-        lists = self._lists(subfolder)
-        found = {}
-        if "train" not in lists:
-            found = {name: split_of(_parts(name)[:-1]) or "train" for name in self.images}
-        by_name = defaultdict(list)
-        for name in self.images if lists else ():
-            key = pairing_key(name)
-            for alias in {key, key.rpartition("/")[2]}:
-                by_name[alias].append(name)
-        for split in filter(lists.__contains__, ("train", "test", "val")):
-            for line in read_names(lists[split]):
-                keys = pairing_key(f"{line}.jpg"), pairing_key(line), pairing_key(_parts(line)[-1])
-                names = next(filter(None, map(by_name.get, keys)), [])
-                if not names:
-                    self.faults.append(f"{lists[split]} lists {line}, which is missing.")
-                found.update(dict.fromkeys(names, split))
-        self.leave_out(len(self.images) - len(found), "are in no list of names")
-        return dict(sorted(found.items()))
+    def _masks_beside(self, pictures: list[str]) -> list[str]:
+        """Find ``a.png`` beside ``a.jpg``, and ``a_mask.png`` beside either."""
+        groups = defaultdict(list)
+        for name in pictures:
+            groups[name.rpartition("/")[0], bare_key(pairing_key(name))].append(name)
+        pairs = [names for names in groups.values() if len(names) == 2]
+        for pair in pairs:
+            pair.sort(key=lambda n: (not n.lower().endswith((".jpg", ".jpeg")), len(n), n))
+        # One image saved twice is no evidence.
+        if 2 * len(pairs) <= len(groups):
+            return []
+        masks = [mask for _, mask in pairs]
+        return masks if self.look_like_masks(masks) else []
 
-    def leave_out(self, count: int, reason: str) -> None:
+    def _sort_pictures(self) -> list[str]:
+        """Return the photos. A folder called ``mask`` may hold photos of masks."""
+        groups = defaultdict(list)
+        for name in self.ending(*MASK_SUFFIXES):
+            groups[role_of(name)].append(name)
+        photos = groups.pop((None, ""), [])
+        keys = {bare_key(pairing_key(name)) for name in photos} if groups else set()
+        for (role, _), names in groups.items():
+            paired = any(bare_key(pairing_key(name)) in keys for name in names)
+            if role in self.maps and (paired or self.look_like_masks(names)):
+                self.maps[role] += names
+            elif role in self.maps:
+                photos += names
+        if not self.maps[MASKS]:
+            self.maps[MASKS] = self._masks_beside(photos)
+        masks = set(self.maps[MASKS])
+        return sorted(n for n in photos if n not in masks and n.lower().endswith(IMAGE_SUFFIXES))
+
+    def paired(self, files: Iterable[str]) -> tuple[dict[str, list[str]], list[str]]:
+        """Return the files that go with each image, and those that go with none."""
+        images = {pairing_key(name): name for name in self.images}
+        found, strays = defaultdict(list), []
+        for name in files:
+            if (image := images.get(pairing_key(name))) is None:
+                strays.append(name)
+            else:
+                found[image].append(name)
+        if strays:
+            left = {key: image for key, image in images.items() if image not in found}
+            counts = Counter(map(bare_key, left))
+            bare = {bare_key(key): image for key, image in left.items()}
+            for name in strays:
+                if counts[key := bare_key(pairing_key(name))] == 1:
+                    found[bare[key]].append(name)
+        taken = {name for names in found.values() for name in names}
+        return found, [name for name in strays if name not in taken]
+
+    def annotations(self, files: Iterable[str], images: Iterable[str]) -> dict[str, str]:
+        """Return the path of the one file that labels each image, for those that have one."""
+        keys: dict[str, str] = {}
+        for name in self.images:
+            if (first := keys.setdefault(pairing_key(name), name)) != name:
+                self._clash(first, name)
+        found, strays = self.paired(files)
+        for own in found.values():
+            self.unread.difference_update(own)
+            if len(own) > 1:
+                self._clash(*own[:2])
+        bare = [name for name in images if name not in found]
+        self.report_strays([*map(self.take, strays)], bare)
+        return {image: self.path(own[0]) for image, own in found.items()}
+
+    def _clash(self, first: str, second: str) -> None:
+        self.faults.append(f"{self.path(first)} and {self.path(second)} have one name. Rename one.")
+
+    def report_strays(self, labels: Sequence[str], bare: Sequence[str]) -> None:
+        """Labels without an image are a fault if images also lack labels: a name has changed."""
+        if labels and bare:
+            self.faults.append(
+                f"{some_of('labels belong to no image', labels)} "
+                f"{some_of('images have no label', bare)} Match their names, or remove one side."
+            )
+        else:
+            self.note("labels belong to no image, and are left out", labels)
+
+    def note(self, what: str, examples: Sequence[str]) -> None:
+        """Count and name some things, if there are any."""
+        if examples:
+            self.notes.append(some_of(what, examples))
+
+    def leave_out(self, images: Sequence[str], reason: str) -> None:
         """Note that some images play no part."""
-        if count:
-            self.notes.append(f"{count} images {reason}, and are left out.")
+        self.note(f"images {reason}, and are left out", images)
+
+    def describe_unread(self) -> list[str]:
+        """Name what no reader has taken, by its top folder and suffix."""
+        kinds = defaultdict(list)
+        for name in sorted(self.unread):
+            kinds[name[: name.find("/") + 1], os.path.splitext(name)[1].lower()].append(name)
+        groups = sorted(kinds.values(), key=len, reverse=True)
+        rest = [name for names in groups[MOST_UNREAD_KINDS:] for name in names]
+        return [some_of("files are not read", g) for g in (*groups[:MOST_UNREAD_KINDS], rest) if g]

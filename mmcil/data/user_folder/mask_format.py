@@ -1,19 +1,22 @@
 """Images with one grey, palette or colour mask each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from PIL import Image
 
 from mmcil.data.images import inspect_image, opened_mask
 from mmcil.data.index import inspected, noting
-from mmcil.data.masks import mask_values, packed_colour
-from mmcil.data.user_folder.class_files import ClassFile, Colour, is_background
+from mmcil.data.masks import is_two_toned, mask_values, packed_colour
+from mmcil.data.user_folder.cityscapes import chosen_masks
+from mmcil.data.user_folder.class_files import ClassFile, Colour
 from mmcil.data.user_folder.contents import Contents, Sample
-from mmcil.data.user_folder.layout import Layout, pairing_key
+from mmcil.data.user_folder.folder import UserFolder
 from mmcil.errors import InputError
 from mmcil.labels import IGNORED
+from mmcil.scenario.classes import is_background
 
+BLACK, WHITE = (0, 0, 0), (255, 255, 255)
 VOID_COLOUR = (224, 224, 192)
 """VOC's outlines."""
 
@@ -26,11 +29,29 @@ class Region(NamedTuple):
     colour: Colour | None
 
 
+def _colour_regions(mask: Any, path: str) -> list[Region]:
+    if (found := mask.convert("RGB").getcolors(256)) is None:
+        raise InputError(f"{path} has over 256 colours. Save it as PNG, without smoothing.")
+    if mask.mode == "RGBA" and len(found) == 1 and len(mask.getchannel("A").getcolors()) > 1:
+        raise InputError(f"{path} is drawn in its transparency. Save that channel as a grey PNG.")
+    return [Region(pixels, None, colour) for pixels, colour in found]
+
+
+def _jpeg_regions(mask: Any, path: str) -> list[Region]:
+    """JPEG blurs values, so only black and white survive it."""
+    histogram = Image.fromarray(mask_values(mask, path)).histogram()
+    if not is_two_toned(histogram) or (any(histogram[1:]) and not any(histogram[128:])):
+        raise InputError(f"{path} is a JPEG file, which blurs class ids. Save masks as PNG.")
+    return [Region(n, v, WHITE if v > 127 else BLACK) for v, n in enumerate(histogram) if n]
+
+
 def _regions(mask: Any, path: str) -> list[Region]:
+    if getattr(mask, "is_animated", False):
+        raise InputError(f"{path} holds several pages. Save one class id for each pixel.")
+    if mask.format == "JPEG":
+        return _jpeg_regions(mask, path)
     if mask.mode in ("RGB", "RGBA"):
-        if (found := mask.convert("RGB").getcolors(256)) is None:
-            raise InputError(f"{path} has over 256 colours. Save it as PNG, without smoothing.")
-        return [Region(pixels, None, colour) for pixels, colour in found]
+        return _colour_regions(mask, path)
     if mask.mode == "P":
         table = mask.getpalette() + [0] * 768
         return [Region(n, i, tuple(table[3 * i : 3 * i + 3])) for n, i in mask.getcolors()]
@@ -41,16 +62,18 @@ def _regions(mask: Any, path: str) -> list[Region]:
 def _inspect_regions(image_path: str, path: str) -> list[Any]:
     image = inspect_image(image_path)
     with opened_mask(path, image) as (mask, checksum):
-        return [image.width, image.height, checksum, *_regions(mask, path)]
+        return [image.width, image.height, checksum, mask.format, *_regions(mask, path)]
 
 
 class _Decoder:
     """Turns regions into class ids, and notices masks that contradict each other."""
 
-    def __init__(self, listed: ClassFile) -> None:
-        self.count = len(listed.names)
-        self.ids = {VOID_COLOUR: IGNORED, **{c: i for i, c in enumerate(listed.colours)}}
+    def __init__(self, listed: ClassFile, values: Mapping[int, int]) -> None:
+        self.count, self.values = len(listed.names), values
+        self.ids = {listed.void or VOID_COLOUR: IGNORED}
+        self.ids.update({colour: class_id for class_id, colour in enumerate(listed.colours)})
         self.has_palette = bool(listed.colours)
+        self.levels = {c[0]: i for i, c in enumerate(listed.colours) if len(set(c)) == 1}
         self.seen_colours: dict[int, tuple[Colour, str]] = {}
         self._seen_indices: dict[Colour, tuple[int, str]] = {}
 
@@ -74,6 +97,8 @@ class _Decoder:
                     f"{path} is a colour mask. List each class's R G B in palette.txt."
                 )
             index = colour[0]
+        if index in self.values:
+            return self.values[index]
         if index is None or self.count <= index != IGNORED:
             raise InputError(
                 f"{path} holds the unlisted class id {index}. The class list has {self.count} "
@@ -81,7 +106,31 @@ class _Decoder:
             )
         return index
 
-    def __call__(self, regions: Sequence[Region], path: str) -> list[int]:
+    def _by_grey_level(self, regions: Sequence[Region], form: str) -> list[int] | None:
+        """Return the ids, if the mask's shades of grey and not its indices stand for classes."""
+        shades = [r.colour or (r.value or 0,) for r in regions]
+        if any(len(set(shade)) > 1 for shade in shades):
+            return None
+        levels = [shade[0] for shade in shades]
+        if self.has_palette and len(self.levels) == self.count:
+            known = {IGNORED: IGNORED, **self.levels}
+            return [known[v] for v in levels] if known.keys() >= set(levels) else None
+        if regions[0].value is None or regions[0].colour is None:
+            return None
+        # Saving a grey image with a palette, as GIF must, numbers its shades as they come.
+        voided = form != "JPEG" and any(region.value == IGNORED for region in regions)
+        if self.count == 2 and {*levels} <= {0, 255} and not voided:
+            return [level // 255 for level in levels]
+        valid = all(v < self.count or v == IGNORED for v in levels) and len({*levels}) == len(
+            levels
+        )
+        return levels if valid and any(0 < v < IGNORED for v in levels) else None
+
+    def __call__(self, regions: Sequence[Region], form: str, path: str) -> list[int]:
+        if form == "JPEG" and self.count != 2:
+            raise InputError(f"{path} is a JPEG file, which can hold only two classes. Use PNG.")
+        if (shaded := self._by_grey_level(regions, form)) is not None:
+            return shaded
         ids = [IGNORED if r.value == IGNORED else self.ids.get(r.colour or ()) for r in regions]
         stray = any(r.value is None and len(set(r.colour or ())) > 1 for r in regions)
         if self.has_palette and (None not in ids or stray):
@@ -113,11 +162,11 @@ def _read_255_as_foreground(contents: Contents) -> None:
 
 
 def _sample(path: str, row: Sequence[Any], decode: _Decoder) -> Sample:
-    width, height, checksum, *found = row
+    width, height, checksum, form, *found = row
     regions = [Region(pixels, index, colour and tuple(colour)) for pixels, index, colour in found]
     counts: dict[int, int] = {}
     ids = {}
-    for region, class_id in zip(regions, decode(regions, path), strict=True):
+    for region, class_id in zip(regions, decode(regions, form, path), strict=True):
         counts[class_id] = counts.get(class_id, 0) + region.pixels
         ids[packed_colour(region.colour or ()) if region.value is None else region.value] = class_id
     sample = dict(seg_map_path=path, width=width, height=height, checksum=checksum, counts=counts)
@@ -126,32 +175,31 @@ def _sample(path: str, row: Sequence[Any], decode: _Decoder) -> Sample:
     return sample if all(a == b for a, b in ids.items()) else dict(sample, mask_ids=ids)
 
 
-def read_masks(layout: Layout, listed: ClassFile, files: list[str], kind: str) -> Contents:
-    """Read ``files`` as ``masks``, or as ``scribbles``, in which 255 is unmarked."""
+def read_masks(folder: UserFolder, kind: str) -> Contents:
+    """Read ``masks``, or ``scribbles``, in which 255 is unmarked."""
+    files, listed, values = chosen_masks(folder.maps[kind], folder.class_files.for_masks())
     if not listed.names:
         raise InputError(
-            f"{layout.root} has {kind} but no classes.txt. List one name per line, starting with "
-            "the value 0, which is usually background."
+            f"{folder.root} has {kind}, such as {files[0]}, but no classes.txt. List one name per "
+            "line, starting with the value 0, which is usually background."
         )
-    masks, splits = layout.by_key(files), layout.splits("segmentation")
-    images, pairs = layout.by_key(splits), {}
+    splits = folder.splits("segmentation")
+    masks, pairs = folder.annotations(files, splits), {}
     for name in splits:
-        if (key := pairing_key(name)) in masks:
-            pairs[name] = layout.path(name), masks[key]
+        if name in masks:
+            pairs[name] = folder.path(name), masks[name]
         else:
-            layout.faults.append(f"{layout.path(name)} has no mask: the file is missing.")
-    if unused := len(masks.keys() - images.keys()):
-        layout.notes.append(f"{unused} masks belong to no image that is read.")
-    decode, samples = _Decoder(listed), []
-    rows = inspected(_inspect_regions, list(pairs.values()), layout.faults)
+            folder.faults.append(f"{folder.path(name)} has no mask: the file is missing.")
+    decode, samples = _Decoder(listed, values), []
+    rows = inspected(_inspect_regions, list(pairs.values()), folder.faults)
     for name, (image, mask) in reversed(pairs.items()):
         if row := rows.pop():  # Each row is freed as its sample is made.
-            with noting(layout.faults):
+            with noting(folder.faults):
                 samples.append(dict(_sample(mask, row, decode), img_path=image, split=splits[name]))
     names = listed.names
     contents = Contents(
-        layout.root,
-        "PNG files",
+        folder.root,
+        "mask files",
         kind,
         names,
         next((i for i, name in enumerate(names) if is_background(name, i)), None),
@@ -162,4 +210,6 @@ def read_masks(layout: Layout, listed: ClassFile, files: list[str], kind: str) -
     )
     if kind == "masks":
         _read_255_as_foreground(contents)
+    if contents.background is None:
+        contents.notes.append(f"No class is named background. The first class is {names[0]!r}.")
     return contents

@@ -1,156 +1,215 @@
-"""Images with boxes or polygons: COCO JSON, VOC XML, YOLO text and LabelMe JSON."""
+"""Images with boxes or polygons, and whatever else labelling tools save with those."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from pathlib import PurePosixPath
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+from xml.etree.ElementTree import Element
 
-from mmcil.data.coco_json import coco_images, read_json
+from mmcil.data.canvas import Canvas
+from mmcil.data.coco_json import coco_classes, coco_images
+from mmcil.data.cvat_xml import read_cvat
 from mmcil.data.index import noting
+from mmcil.data.label_studio import read_label_studio
 from mmcil.data.labelme import read_labelme
-from mmcil.data.objects import AnnotatedImage, check_objects
-from mmcil.data.user_folder.class_files import ClassFile, check_names, is_background
+from mmcil.data.objects import IGNORE_NAME, AnnotatedImage, check_objects
+from mmcil.data.text_files import expecting
 from mmcil.data.user_folder.contents import Contents
-from mmcil.data.user_folder.layout import Layout, pairing_key, split_of
+from mmcil.data.user_folder.folder import UserFolder
 from mmcil.data.user_folder.mark_formats import marked_contents
-from mmcil.data.voc_xml import read_xml
-from mmcil.data.yolo import read_yolo
+from mmcil.data.user_folder.naming import split_of, words
+from mmcil.data.voc_xml import read_annotation
+from mmcil.data.yolo import check_not_poses, read_yolo
 from mmcil.errors import InputError
 from mmcil.scenario import ClassList
+from mmcil.scenario.classes import is_background, plain_name
 
-Found = list[tuple[AnnotatedImage, str]]
-"""Images, each with its split."""
+T = TypeVar("T")
+Found = dict[str, tuple[T, str]]
+"""By an image's name in the folder, its labels and its split."""
 
-
-def _is_object(name: str) -> bool:
-    return not is_background(name, 1)
-
-
-def _names(layout: Layout, listed: ClassFile, used: Iterable[str]) -> list[str]:
-    """Return background, then the listed names or else those in use, whatever their case."""
-    spellings: dict[str, str] = {}
-    for name in filter(_is_object, listed.names or used):
-        spellings.setdefault(name.strip().casefold(), name.strip())
-    check_names(list(spellings.values()), str(layout.root))
-    return ["background", *spellings.values()]
+_UPLOAD_PREFIX = re.compile(r"[0-9a-f]{8}-(?=[^/]+$)")
+"""What Label Studio puts before the name of an uploaded file."""
 
 
 def _contents(
-    layout: Layout, listed: ClassFile, found: Found, form: str, categories: Sequence[str] = ()
+    folder: UserFolder, found: Found[AnnotatedImage], form: str, declared: Sequence[str] = ()
 ) -> Contents:
-    images = [i._replace(objects=[x for x in i.objects if _is_object(x.name)]) for i, _ in found]
-    used = categories or sorted({x.name for image in images for x in image.objects})
-    names, splits = _names(layout, listed, used), {image.path: split for image, split in found}
-    samples, faults, notes = check_objects(images, ClassList(dict(enumerate(names))))
+    images, dropped = [], []
+    for image, _ in found.values():
+        dropped += [x.source for x in image.objects if is_background(x.name, 1)]
+        kept = [x for x in image.objects if not is_background(x.name, 1)]
+        images.append(image._replace(objects=kept))
+    folder.note("objects are named background, and are left out", dropped)
+    used = sorted({x.name for image in images for x in image.objects})
+    names = folder.class_names(name for name in (*declared, *used) if name != IGNORE_NAME)
+    classes, listed = ClassList(dict(enumerate(names))), folder.class_files.by_name()
+    samples, faults, notes = check_objects(images, classes)
+    if lacking := [name for name in used if name != IGNORE_NAME and classes.get(name) is None]:
+        faults.append(f"{listed.source} lacks {', '.join(lacking)}, which the {form} labels.")
+    splits = {image.path: split for image, split in found.values()}
     for sample in samples:
         counts = Counter(x["bbox_label"] for x in sample["instances"])
         sample.update(split=splits[sample["img_path"]], counts=dict(counts))
-    # These files go by name, except that YOLO's count the class list from 0.
-    raw_values = {i: "-" for i in range(len(names))}
-    if form == "YOLO text":
-        raw_values |= {names.index(n): str(i) for i, n in enumerate(listed.names) if n in names}
-    return Contents(layout.root, form, "objects", names, 0, samples, raw_values, {}, faults, notes)
+    ignoring = [sample["img_path"] for sample in samples if "ignored_regions" in sample]
+    folder.note(f"images have {IGNORE_NAME} regions, which only a segmentor heeds", ignoring)
+    ignored = [x.source for image in images for x in image.objects if x.ignored]
+    folder.note("objects are crowds or difficult, so a detector does not learn them", ignored)
+    raw_values = dict.fromkeys(range(len(names)), "-")
+    return Contents(folder.root, form, "objects", names, 0, samples, raw_values, {}, faults, notes)
 
 
-def _paired(layout: Layout, files: list[str]) -> list[tuple[str, str | None, str]]:
-    """Return each image's path, its annotation's path and its split."""
-    splits, annotations = layout.splits("main"), layout.by_key(files)
-    layout.by_key(splits)
-    return [(layout.path(n), annotations.get(pairing_key(n)), s) for n, s in splits.items()]
-
-
-def _annotated(layout: Layout, files: list[str]) -> list[tuple[str, str, str]]:
+def _annotated(folder: UserFolder, files: list[str]) -> Found[str]:
     """Labelling tools save nothing for an image that nobody has opened yet."""
-    paired = _paired(layout, files)
-    kept = [(image, path, split) for image, path, split in paired if path]
-    layout.leave_out(len(paired) - len(kept), "have no annotation file")
-    return kept
+    splits = folder.splits("main")
+    paths = folder.annotations(files, splits)
+    folder.leave_out([name for name in splits if name not in paths], "have no annotation file")
+    return {name: (paths[name], split) for name, split in splits.items() if name in paths}
 
 
-def read_voc_folder(layout: Layout, listed: ClassFile, files: list[str]) -> Contents:
+def read_voc_folder(folder: UserFolder, files: list[str]) -> Contents:
     """Read one XML file per image."""
-    found = []
-    for image, path, split in _annotated(layout, files):
-        with noting(layout.faults):
-            found.append((read_xml(image, path), split))
-    return _contents(layout, listed, found, "VOC XML")
+    found = {}
+    for name, (path, split) in _annotated(folder, files).items():
+        with noting(folder.faults):
+            found[name] = read_annotation(folder.path(name), path), split
+    return _contents(folder, found, "VOC XML")
 
 
-def read_yolo_folder(layout: Layout, listed: ClassFile, files: list[str]) -> Contents:
+def _keypoint_values(folder: UserFolder) -> int:
+    for name, content in folder.class_files.yaml_files.items():
+        if "kpt_shape" in content:
+            folder.notes.append(f"{name} describes poses. Their boxes are read, and no keypoints.")
+            with expecting(f"kpt_shape in {folder.path(name)}", "two numbers"):
+                points, values = content["kpt_shape"]
+                return int(points) * int(values)
+    return 0
+
+
+def read_yolo_folder(folder: UserFolder, files: list[str]) -> Contents:
     """Read one text file per image."""
-    if not listed.names:
-        raise InputError(
-            f"{layout.root} has YOLO labels, but no classes.txt or data.yaml. Add one."
-        )
-    found, paired = [], _paired(layout, files)
-    for image, path, split in paired:
-        with noting(layout.faults):
-            found.append((read_yolo(image, path, listed.names, layout.faults), split))
-    if bare := sum(path is None for _, path, _ in paired):
-        layout.notes.append(f"{bare} images have no label file, and count as showing no object.")
-    return _contents(layout, listed, found, "YOLO text")
+    if not (names := folder.class_files.by_position().names):
+        raise InputError(f"{folder.root} has YOLO labels, but no classes.txt or data.yaml.")
+    splits, keypoints, found = folder.splits("main"), _keypoint_values(folder), {}
+    paths = folder.annotations(files, splits)
+    labelled = {name.rpartition("/")[0] for name in paths}
+    apart = {name for name in splits if name.rpartition("/")[0] not in labelled}
+    folder.leave_out(sorted(apart), "lie in folders in which no image has a label file")
+    for name in (name for name in splits if name not in apart):
+        with noting(folder.faults):
+            image = read_yolo(folder.path(name), paths.get(name), names, keypoints, folder.faults)
+            found[name] = image, splits[name]
+    bare = [name for name in found if name not in paths]
+    folder.note("images have no label file, and count as showing no object", bare)
+    check_not_poses([image for image, _ in found.values()])
+    contents = _contents(folder, found, "YOLO text")
+    own = contents.names
+    contents.raw_values |= {own.index(name): str(i) for i, name in enumerate(names) if name in own}
+    return contents
 
 
-def read_labelme_folder(layout: Layout, listed: ClassFile, files: list[str]) -> Contents:
-    """Read one JSON file per image. If none outlines an object, its points or lines count."""
-    drawings = []
-    for image, path, split in _annotated(layout, files):
-        with noting(layout.faults):
-            drawings.append((read_labelme(image, path), split))
-    marked = [name for drawing, _ in drawings for name, _ in drawing.marks]
-    if marked and not any(drawing.image.objects for drawing, _ in drawings):
-        marks = [(drawing.image.path, drawing.marks, split) for drawing, split in drawings]
-        return marked_contents(
-            layout, _names(layout, listed, sorted(marked)), marks, "LabelMe JSON"
-        )
-    if marked:
-        layout.notes.append(f"{len(marked)} points and lines outline nothing, and are left out.")
-    return _contents(layout, listed, [(d.image, split) for d, split in drawings], "LabelMe JSON")
+def _drawn_contents(
+    folder: UserFolder, found: Found[Canvas], form: str, declared: Sequence[str] = ()
+) -> Contents:
+    """Read the fullest kind of label that any image has: objects, or marks, or else tags."""
+    canvases = [canvas for canvas, _ in found.values()]
+    unused = defaultdict(list)
+    for kind, source in (pair for canvas in canvases for pair in canvas.unused):
+        unused[kind].append(source)
+    has_objects, has_marks = (any(getattr(c, k) for c in canvases) for k in ("objects", "marks"))
+    if has_objects:
+        unused["images' points and lines"] = [c.source for c in canvases if c.marks]
+    if has_objects or has_marks:
+        unused["images' tags"] = [c.source for c in canvases if c.tags]
+    for kind, sources in unused.items():
+        folder.note(f"{kind} are left out", sources)
+    if has_objects:
+        images = {n: (c.annotated(folder.path(n)), split) for n, (c, split) in found.items()}
+        return _contents(folder, images, form, declared)
+    marked = {}
+    for name, (canvas, split) in found.items():
+        own: Any = canvas.marks if has_marks else [(tag, ()) for tag in canvas.tags]
+        marked[name] = [(label, points, canvas.source) for label, points in own], split
+    return marked_contents(folder, marked, form, declared)
 
 
-def _nearest(file_name: str, candidates: list[str], source: str, split: str | None) -> str:
-    """Choose among images of one name: by the folders that the file gives, then by its own."""
-
-    def nearness(name: str) -> tuple[bool, ...]:
-        path = PurePosixPath(name.casefold())
-        return (
-            f"/{path}".endswith(f"/{file_name.casefold()}"),
-            split_of(path.parent.parts) == split,
-            path.is_relative_to(PurePosixPath(source.casefold()).parent),
-            name.endswith(file_name),
-        )
-
-    *others, best = sorted(candidates, key=nearness)
-    if others and nearness(others[-1]) == nearness(best):
-        raise InputError(f"{source} lists {file_name}, which could be {others[-1]} or {best}.")
-    return best
+def read_labelme_folder(folder: UserFolder, files: list[str]) -> Contents:
+    """Read one JSON file per image."""
+    found = {}
+    for name, (path, split) in _annotated(folder, files).items():
+        with noting(folder.faults):
+            found[name] = read_labelme(path), split
+    flagged = [name for name, (canvas, _) in found.items() if IGNORE_NAME in canvas.tags]
+    folder.leave_out(flagged, f"are flagged {IGNORE_NAME}")
+    for name in flagged:
+        del found[name]
+    return _drawn_contents(folder, found, "LabelMe JSON")
 
 
-def read_coco_folder(layout: Layout, listed: ClassFile, files: list[str]) -> Contents:
-    """Read each JSON file that is COCO's. Its folder or name says which split it holds."""
-    by_name, splits = defaultdict(list), layout.splits("main")
-    for name in layout.images:
-        by_name[PurePosixPath(name.casefold()).name].append(name)
-    instances = [n for n in files if PurePosixPath(n.casefold()).name.startswith("instances")]
-    found: dict[str, tuple[AnnotatedImage, str]] = {}
-    categories = []
-    for source in instances or files:
-        path, split = layout.path(source), split_of(re.split(r"[^a-z0-9]+", source.casefold()))
-        images = []
-        with noting(layout.faults):
-            content = read_json(path)
-            if isinstance(content, dict) and not {"images", "annotations"}.isdisjoint(content):
-                images = coco_images(content, path, layout.faults)
-                categories += [str(category["name"]) for category in content["categories"]]
-        for image in images:
-            with noting(layout.faults):
-                file_name = image.path.replace("\\", "/")
-                candidates = by_name.get(PurePosixPath(file_name.casefold()).name)
-                if not candidates:
-                    raise InputError(f"{path} lists {file_name}, which is missing.")
-                if (name := _nearest(file_name, candidates, source, split)) in found:
-                    raise InputError(f"{name} is both {found[name][0].source} and {image.source}.")
-                if name in splits:
-                    found[name] = image._replace(path=layout.path(name)), split or splits[name]
-    layout.leave_out(len(splits) - len(found), "are in no COCO annotation file")
-    return _contents(layout, listed, list(found.values()), "COCO JSON", categories)
+def _located(
+    folder: UserFolder, listed: Iterable[tuple[str, str, str | None, T]], form: str
+) -> Found[T]:
+    """Find images, each given as a file, its name there, any split there, and its labels."""
+    splits, files = folder.splits("main"), dict[str, str]()
+    found: Found[T] = {}
+    for file, given, subset, labels in listed:
+        split = split_of([*words(subset or ""), *words(file)])
+        with noting(folder.faults):
+            names = f"{subset or ''}/{given}", _UPLOAD_PREFIX.sub("", given)
+            name = next(filter(None, (folder.finder.find(n, file, split) for n in names)), None)
+            if name is None:
+                raise InputError(f"{folder.path(file)} lists {given}, which is missing.")
+            if name in files:
+                raise InputError(f"{name} is labelled twice, in {files[name]} and in {file}.")
+            files[name] = file
+            if name in splits:
+                # An export of everything may be named train, and be split by a list afterwards.
+                found[name] = labels, splits[name] if splits[name] != "train" else split or "train"
+    folder.leave_out([name for name in splits if name not in files], f"are not in the {form}")
+    return found
+
+
+def _without_crowds_only(folder: UserFolder, found: Found[AnnotatedImage]) -> None:
+    """CVAT and others save every painted mask as a crowd, which a detector would never learn."""
+    objects = [x for image, _ in found.values() for x in image.objects]
+    single = {plain_name(x.name) for x in objects if not x.ignored}
+    crowds = {x.name for x in objects if plain_name(x.name) not in single}
+    folder.note("classes have only crowds, which are read as single objects", sorted(crowds))
+    for name, (image, split) in found.items() if crowds else ():
+        own = [x._replace(ignored=False) if x.name in crowds else x for x in image.objects]
+        found[name] = image._replace(objects=own), split
+
+
+def read_coco_folder(folder: UserFolder, files: Mapping[str, Any]) -> Contents:
+    """Read COCO's files. The folder or name of each says which split it holds."""
+    listed, declared = [], []
+    for file, content in files.items():
+        with noting(folder.faults):
+            images = coco_images(content, folder.take(file), folder.faults)
+            listed += [(file, image.path, None, image) for image in images]
+            declared += coco_classes(content)
+            if any(found.get("keypoints") for found in content["annotations"]):
+                folder.notes.append(f"The keypoints in {file} are left out.")
+    found = _located(folder, listed, "COCO JSON")
+    found = {n: (image._replace(path=folder.path(n)), s) for n, (image, s) in found.items()}
+    _without_crowds_only(folder, found)
+    return _contents(folder, found, "COCO JSON", declared)
+
+
+def read_cvat_folder(folder: UserFolder, files: Mapping[str, Element]) -> Contents:
+    """Read CVAT's XML files."""
+    listed, declared = [], []
+    for file, root in files.items():
+        canvases, names = read_cvat(root, folder.take(file))
+        listed += [(file, canvas.image, canvas.split, canvas) for canvas in canvases]
+        declared += [name for name in names if name != IGNORE_NAME]
+    return _drawn_contents(folder, _located(folder, listed, "CVAT XML"), "CVAT XML", declared)
+
+
+def read_label_studio_folder(folder: UserFolder, files: Mapping[str, Any]) -> Contents:
+    """Read Label Studio's JSON files."""
+    form, listed = "Label Studio JSON", []
+    for file, tasks in files.items():
+        canvases = read_label_studio(tasks, folder.take(file))
+        listed += [(file, canvas.image, None, canvas) for canvas in canvases]
+    return _drawn_contents(folder, _located(folder, listed, form), form)

@@ -1,62 +1,68 @@
-"""Recognises a folder's format, and reads it."""
+"""Reads a folder. Every file in it is used, or is named in a note, or is a fault."""
 
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from mmcil.data.index import raise_faults
 from mmcil.data.objects import missing_masks
-from mmcil.data.user_folder import mark_formats, object_formats
-from mmcil.data.user_folder.class_files import read_class_file
-from mmcil.data.user_folder.contents import Contents
-from mmcil.data.user_folder.layout import (
-    LABEL_FOLDERS,
-    SCRIBBLE_FOLDERS,
-    Layout,
-    inside,
-    pairing_key,
-)
+from mmcil.data.user_folder.agreement import disagreement
+from mmcil.data.user_folder.class_folders import has_class_folders, read_class_folders
+from mmcil.data.user_folder.contents import UNITS, Contents
+from mmcil.data.user_folder.folder import UserFolder
 from mmcil.data.user_folder.mask_format import read_masks
+from mmcil.data.user_folder.naming import MASKS, SCRIBBLES
+from mmcil.data.user_folder.rare_formats import describe_rare
+from mmcil.data.user_folder.recognition import Reading, readings
 from mmcil.errors import InputError, check_choice
 
 NEEDS = (None, "masks", "boxes", "object_masks")
-MASK_SUFFIXES = (".png", ".bmp", ".tif", ".tiff")
 
 
-def _reader(layout: Layout, wants_objects: bool) -> Callable[..., Contents]:
-    """Go by the files that are there. A folder with both masks and objects serves either need."""
-    keys = set(map(pairing_key, layout.images))
+def _fullness(contents: Contents) -> tuple[int, ...]:
+    outlines = sum("mask" in x for sample in contents.samples for x in sample.get("instances", ()))
+    labelled = sum(bool(sample["counts"]) for sample in contents.samples)
+    return -[*UNITS].index(contents.kind), labelled, outlines
 
-    def paired(suffix: str) -> list[str]:
-        return [name for name in layout.ending(suffix) if pairing_key(name) in keys]
 
-    maps = layout.ending(*MASK_SUFFIXES)
-    masks = [name for name in maps if inside(name, LABEL_FOLDERS)]
-    if masks and not wants_objects:
-        return partial(read_masks, files=masks, kind="masks")
-    if scribbles := [name for name in maps if inside(name, SCRIBBLE_FOLDERS)]:
-        return partial(read_masks, files=scribbles, kind="scribbles")
-    if path := layout.named("clicks.json", "points.json"):
-        return partial(mark_formats.read_click_folder, path=path)
-    if path := layout.named("tags.csv", "tags.tsv", "tags.txt"):
-        return partial(mark_formats.read_tag_folder, path=path)
-    for files, read in (
-        (paired(".xml"), object_formats.read_voc_folder),
-        (paired(".json"), object_formats.read_labelme_folder),
-        (paired(".txt"), object_formats.read_yolo_folder),
-        (layout.ending(".json"), object_formats.read_coco_folder),
-    ):
-        if files:
-            return partial(read, files=files)
-    if masks:
-        return partial(read_masks, files=masks, kind="masks")
-    folders = set(map(mark_formats.class_folder, layout.images))
-    if len(folders) > 1 and None not in folders:
-        return mark_formats.read_class_folders
-    raise InputError(
-        f"{layout.root} holds images but no labels. Add masks/ and classes.txt, COCO or LabelMe "
-        "JSON, VOC XML, YOLO text, clicks.json, scribbles/ or tags.csv."
+def _agreed(folder: UserFolder, found: list[Reading]) -> Contents:
+    """Return the fullest reading, if the others add nothing to it."""
+    read, start = [], len(folder.notes)
+    for reading in found:
+        contents = reading.read()
+        contents.notes[:0], folder.notes[start:] = folder.notes[start:], []
+        folder.faults += contents.faults
+        read.append((contents, reading.example))
+    chosen, source = max(read, key=lambda pair: _fullness(pair[0])) if read[1:] else read[0]
+    for other, example in (pair for pair in read if pair[0] is not chosen):
+        both = f"{chosen.format}, such as {source}, and {other.format}, such as {example}"
+        if image := disagreement(chosen, other):
+            folder.faults.append(f"The folder holds {both}. They differ for {image}. Remove one.")
+        else:
+            chosen.notes.append(f"The folder holds {both}. They agree, and the first is read.")
+    return chosen
+
+
+def _read(folder: UserFolder, wants_objects: bool) -> Contents:
+    """A folder with both masks and objects, as VOC's, serves either need."""
+    kinds = [kind for kind in (MASKS, SCRIBBLES) if folder.maps[kind]]
+    paired = [kind for kind in kinds if folder.paired(folder.maps[kind])[0]]
+    if paired and not wants_objects:
+        return read_masks(folder, paired[0])
+    if found := list(readings(folder)):
+        return _agreed(folder, found)
+    if kinds:
+        return read_masks(folder, kinds[0])
+    if folder.faults:
+        return Contents(folder.root, "unreadable files", "objects", ["background"], 0, [])
+    if rare := describe_rare(folder):
+        raise InputError(rare)
+    if has_class_folders(folder):
+        return read_class_folders(folder)
+    advice = (
+        f"{folder.root} holds images but no labels in a known format. Add masks/ and classes.txt, "
+        "COCO, LabelMe or Label Studio JSON, VOC or CVAT XML, YOLO text, clicks.json, scribbles/ "
+        "or tags.csv. A file that labels one image must have that image's name."
     )
+    raise InputError("\n".join([advice, *folder.describe_unread()]))
 
 
 def read_folder(folder: str | Path, need: str | None = None, strict: bool = True) -> Contents:
@@ -68,20 +74,20 @@ def read_folder(folder: str | Path, need: str | None = None, strict: bool = True
         strict: Raise the faults. Otherwise they are returned, with the images that have none.
     """
     check_choice("--need", need, NEEDS)
-    layout = Layout(Path(folder).expanduser().absolute())
+    files = UserFolder(Path(folder).expanduser().absolute())
     wants_objects = need in ("boxes", "object_masks")
-    contents = _reader(layout, wants_objects)(layout, read_class_file(layout))
-    faults = contents.faults = [*dict.fromkeys([*layout.faults, *contents.faults])]
-    contents.notes[:0] = layout.notes
+    contents = _read(files, wants_objects)
+    faults = contents.faults = [*dict.fromkeys([*files.faults, *contents.faults])]
+    contents.notes = [*files.notes, *contents.notes, *files.describe_unread()]
     if wants_objects and contents.kind != "objects":
-        faults.append(f"{layout.root} holds {contents.kind}, but a detector learns from boxes.")
+        faults.append(f"{files.root} holds {contents.kind}, but a detector learns from boxes.")
     bare = missing_masks(x for sample in contents.samples for x in sample.get("instances", ()))
     if need in ("masks", "object_masks"):
         faults += bare
     elif bare and len(bare) < sum(len(sample["instances"]) for sample in contents.samples):
         contents.notes.append(f"{len(bare)} objects can only train boxes: {bare[0]}")
     if not faults and not contents.image_counts(contents.samples):
-        faults.append(f"{layout.root} labels no class in any image.")
+        faults.append(f"{files.root} labels no class in any image.")
     if strict:
         raise_faults(faults, f"Correct these. `mmcil check {folder}` lists them all.")
     return contents

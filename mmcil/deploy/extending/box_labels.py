@@ -15,7 +15,7 @@ from mmengine.structures import InstanceData
 from pycocotools import mask as rle
 
 from mmcil.data.images import present_values
-from mmcil.data.objects import encoded_mask
+from mmcil.data.run_lengths import as_text, encode, encoded_mask, paint
 from mmcil.data.user_folder import Contents
 from mmcil.data.user_folder.contents import Sample
 from mmcil.deploy.extending.labels import Drawn, LabelKind
@@ -35,11 +35,6 @@ LEAST_AREA = 0.004
 """A smaller region of the labeller's is about one of its patches, and gives no box."""
 LEAST_DOUBT = 0.05
 """A region that the labeller is unsure of counts from this share of the image."""
-
-
-def _encoded(mask: np.ndarray) -> Settings:
-    encoded = rle.encode(np.asfortranarray(mask, np.uint8))
-    return {"size": encoded["size"], "counts": encoded["counts"].decode()}
 
 
 def _boxes(instances: Instances) -> np.ndarray:
@@ -69,7 +64,7 @@ class BoxLabels(LabelKind[Instances]):
             own = dict(bbox=found["bbox"], bbox_label=label, ignore_flag=found["ignore_flag"])
             if self.with_masks:
                 encoded = encoded_mask(found["mask"], sample["height"], sample["width"])
-                own["mask"] = _encoded(rle.decode(encoded))
+                own["mask"] = as_text(encoded)
             instances.append(own)
         return instances
 
@@ -81,7 +76,7 @@ class BoxLabels(LabelKind[Instances]):
             left = width - left - across if mirrored else left
             own = dict(bbox=[left, top, left + across, top + down], score=found["score"])
             if mask := found.get("segmentation"):
-                own["mask"] = _encoded(rle.decode(mask)[:, ::-1]) if mirrored else mask
+                own["mask"] = encode(rle.decode(mask)[:, ::-1]) if mirrored else mask
             instances.append(dict(own, bbox_label=found["category_id"] - 1, ignore_flag=0))
         return instances
 
@@ -100,12 +95,12 @@ class BoxLabels(LabelKind[Instances]):
     def as_map(self, labels: Instances, height: int, width: int) -> np.ndarray:
         painted = np.full((height, width), UNLABELLED, np.uint8)
         areas = np.prod(np.diff(_boxes(labels).reshape(-1, 2, 2), axis=1), (1, 2))
-        for found in (labels[i] for i in np.argsort(-areas) if not labels[i]["ignore_flag"]):
+        objects = [labels[i] for i in np.argsort(-areas) if not labels[i]["ignore_flag"]]
+        if self.with_masks:
+            return paint(painted, ((found["mask"], found["bbox_label"]) for found in objects))
+        for found in objects:
             left, top, right, bottom = map(round, found["bbox"])
-            inside = np.s_[top:bottom, left:right]
-            painted[rle.decode(found["mask"]) > 0 if self.with_masks else inside] = found[
-                "bbox_label"
-            ]
+            painted[top:bottom, left:right] = found["bbox_label"]
         return painted
 
     def from_map(self, found: np.ndarray) -> Instances:
@@ -117,7 +112,7 @@ class BoxLabels(LabelKind[Instances]):
                 if area < (LEAST_DOUBT if label == IGNORED else LEAST_AREA) * found.size:
                     continue
                 if self.with_masks:
-                    own["mask"] = _encoded(parts == part)
+                    own["mask"] = encode(parts == part)
                 if label == IGNORED:
                     instances.append(dict(own, bbox_label=0, ignore_flag=1, doubt=True))
                 else:

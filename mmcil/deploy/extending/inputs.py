@@ -14,6 +14,7 @@ from mmcil.deploy.trained import Trained
 from mmcil.errors import InputError
 from mmcil.files import digest
 from mmcil.scenario import ClassList
+from mmcil.scenario.classes import plain_name
 
 FULL_LABELS = ("masks", "objects")
 MOST_UNLABELLED = 20_000
@@ -52,6 +53,7 @@ def _unlabelled_images(folders: Sequence[str | Path], notes: list[str]) -> list[
     named = sorted(
         (digest(name), layout.path(name)) for layout in layouts for name in layout.images
     )
+    notes += [note for layout in layouts for note in layout.describe_unread()]
     if len(named) > MOST_UNLABELLED:
         notes.append(f"{MOST_UNLABELLED:,} of the {len(named):,} unlabelled images are used.")
     paths = [path for _, path in named[:MOST_UNLABELLED]]
@@ -93,8 +95,8 @@ class Inputs:
         """Read and check every file."""
         need = trained.label_need()
         contents, *earlier = labelled = [read_folder(path, need) for path in (folder, *old)]
-        notes = [note for own in labelled for note in own.notes]
         scored = None if val is None else read_folder(val, need)
+        notes = [note for own in (trained, *labelled, scored) if own for note in own.notes]
         return cls(trained, contents, earlier, _unlabelled_images(unlabelled, notes), scored, notes)
 
     def __post_init__(self) -> None:
@@ -110,10 +112,10 @@ class Inputs:
         if self.val is not None:
             self.scored = [Image(sample, self.val) for sample in self.val.split(self.val_split)]
         self._check()
-        names = {name.strip().casefold(): name for name in (*self.trained.classes, *self.new)}
+        names = {plain_name(name): name for name in (*self.trained.classes, *self.new)}
         for contents in filter(None, (self.contents, *self.old, self.val)):
             for name in _shown(contents, contents.samples):
-                names.setdefault(name.strip().casefold(), name)
+                names.setdefault(plain_name(name), name)
         self.classes = list(names.values())
         self.others = self._other_images()
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mmcil.deploy.extending.inputs import Inputs
+from mmcil.engine.carried import CARRIED_FILE
 from mmcil.engine.config import overlaid, read_config
 from mmcil.engine.task import Settings
 from mmcil.errors import InputError, blame
@@ -67,8 +68,8 @@ def _check_fit(name: str, recipe: Settings, inputs: Inputs) -> None:
     if (state := recipe.pop("continues", None)) and state not in inputs.trained.carried:
         raise InputError(
             f"{inputs.trained.source} holds no running sums or other state of {state}, so "
-            f"--method {name} cannot go on from it. Leave the option out, or start from a model "
-            "that it built."
+            f"--method {name} cannot go on from it. Leave the option out, or put the model's "
+            f"{CARRIED_FILE} beside it."
         )
     if state and inputs.others:
         raise InputError(

@@ -19,7 +19,13 @@ from mmcil.deploy.extending.progress import Progress, ProgressHook
 from mmcil.deploy.loading import open_model
 from mmcil.deploy.trained import Trained
 from mmcil.engine import workdir
-from mmcil.engine.checkpoints import FINAL, is_whole, read_own_checkpoint, write_checkpoint
+from mmcil.engine.checkpoints import (
+    FINAL,
+    is_whole,
+    read_own_checkpoint,
+    resumable_checkpoints,
+    write_checkpoint,
+)
 from mmcil.engine.config import overlaid, write_config
 from mmcil.engine.distributed import on_main_process
 from mmcil.engine.driver import run_stage, run_steps
@@ -148,5 +154,6 @@ class Trainer:
 
     def discard_rounds(self) -> None:
         """Delete the rounds' weights, but not their logs."""
-        for path in step_folder(self.work_dir, 1).glob("round_*/*.pth"):
-            path.unlink()
+        for folder in step_folder(self.work_dir, 1).glob("round_*_lr_*/"):
+            for path in (*resumable_checkpoints(folder), folder / FINAL):
+                path.unlink(missing_ok=True)

@@ -11,10 +11,12 @@ from mmcil.data.coco_json import read_coco
 from mmcil.data.index import raise_faults
 from mmcil.data.objects import check_objects
 from mmcil.data.voc_xml import read_voc
+from mmcil.det.crowded import LoadCrowdedAnnotations
 from mmcil.det.data.folder import FolderDataset
 from mmcil.det.data.object_masks import ObjectMaskDataset
 from mmcil.engine.catalog import Catalog, build_member
 from mmcil.engine.config import leaf_datasets
+from mmcil.engine.stock import nested_dicts
 
 READERS = {
     XMLDataset: read_voc,
@@ -32,6 +34,9 @@ class ObjectCatalog(Catalog):
 
     def __init__(self, config: dict[str, Any]) -> None:
         leaves = leaf_datasets(copy.deepcopy(config))
+        for transform in nested_dicts([leaf.get("pipeline") for leaf in leaves]):
+            if transform.get("type") == "LoadAnnotations":
+                transform["type"] = LoadCrowdedAnnotations.__name__
         super().__init__(
             [build_member(leaf, (*READERS, FolderDataset)) for leaf in leaves], first_id=1
         )

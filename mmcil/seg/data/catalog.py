@@ -14,6 +14,7 @@ from mmcil.engine.config import leaf_datasets
 from mmcil.engine.stock import nested_dicts
 from mmcil.errors import InputError
 from mmcil.labels import IGNORED
+from mmcil.scenario.classes import is_background
 from mmcil.seg.data.listing import list_samples
 from mmcil.seg.data.mask_classes import Entry, MaskClasses
 
@@ -89,7 +90,19 @@ class MaskCatalog(Catalog):
             if (unknown := set(entry.values) - allowed)
         ]
         raise_faults(faults, "Correct these masks, or add the classes to metainfo.classes.")
+        self._check_reduced_zero(entries)
         return entries
+
+    def _check_reduced_zero(self, entries: list[Entry]) -> None:
+        """With ``reduce_zero_label``, the first name is that of the value 1."""
+        if self.members[0].reduce_zero_label and is_background(self.classes.names[1]):
+            last = max(self.classes.names)
+            if not any(last in entry.values for entry in entries):
+                raise InputError(
+                    f"With reduce_zero_label=True the value 0 is ignored, so each class takes the "
+                    f"next one's pixels, and {self.classes.names[last]!r} has none. Set it to "
+                    f"False, or take {self.classes.names[1]!r} out of metainfo.classes."
+                )
 
     @cached_property
     def class_sets(self) -> list[frozenset[int]]:

@@ -1,14 +1,17 @@
 """What only a GPU can show. Run these with `make test-gpu`."""
 
+import math
+
 import pytest
 import reference
 import torch
-from support import PROBED, ROOT, Probe, compose, results, torchrun
+from support import PROBED, QUICK, ROOT, Probe, compose, results, torchrun
 
 import mmcil
 from mmcil.compat import old_torch
 from mmcil.engine import speed
-from mmcil.functional import mib_loss
+from mmcil.functional import compiling, mib_loss
+from mmcil.functional.driver import loss_compiler
 
 needs_gpu = pytest.mark.skipif(
     not torch.cuda.is_available(), reason="needs a GPU and `make test-gpu`"
@@ -23,12 +26,9 @@ def test_defaults_follow_the_gpu_generation(major, precision, compiles, monkeypa
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: (major, 0))
     short, long = (speed.Speed().chosen(iterations) for iterations in (100, 100_000))
-    assert (short.precision, short.compile_losses, short.compile_network) == (
-        precision,
-        compiles,
-        False,
-    )
-    assert long.compile_network == compiles
+    assert short.precision == precision
+    assert not short.compile_losses and not short.compile_network
+    assert long.compile_losses == long.compile_network == compiles
 
 
 @needs_gpu
@@ -39,6 +39,7 @@ def test_compiled_losses_match_float64(scale):
     target = torch.randint(21, (3, 513, 513), device="cuda")
     full = [reference.upsample(x, (513, 513)) for x in (logits, teacher)]
     ce, kd = mib_loss(logits, teacher, target)
+    assert any(loss_compiler().verdicts.values())
     reference.assert_same_loss(ce, reference.unbiased_cross_entropy(*full, target).mean(), logits)
     reference.assert_same_loss(
         kd, reference.unbiased_distillation(*full, target).mean() / 16, logits
@@ -49,10 +50,23 @@ def test_compiled_losses_match_float64(scale):
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 @pytest.mark.parametrize("method", ["mib", "rw"])
 def test_each_precision_trains(method, precision, tmp_path):
-    options = {**PROBED, "speed": dict(precision=precision, compile_network=method == "mib")}
+    options = {**PROBED, "speed": dict(precision=precision)}
     run = mmcil.train(compose(tmp_path, method), tmp_path / "run", options=options)
     assert run["protocol"]["precision"] == precision
-    assert run["steps"][0]["per_class"]["background"] > 50
+    first, second = (step["metrics"] for step in run["steps"])
+    assert first["old"] > 40
+    assert second["new"] > 20
+
+
+@needs_gpu
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+def test_compiled_code_proves_itself_and_trains(precision, tmp_path, monkeypatch, caplog):
+    # At this size, launching the kernels is all the work, and either form may win.
+    monkeypatch.setattr(compiling, "TIMING_NOISE", math.inf)
+    options = dict(precision=precision, compile_losses=True, compile_network=True)
+    run = mmcil.train("mib/shapes", tmp_path, options={**QUICK, "speed": options})
+    assert "without torch.compile" not in caplog.text
+    assert min(run["steps"][1]["metrics"][key] for key in ("old", "new")) > 20
 
 
 @needs_gpu

@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from mmengine.utils import digit_version
-from torch import nn
 
 MODERN = digit_version(torch.__version__)[:2] >= (2, 6)
 """Whether ``weights_only`` is sound and takes further types, and optimisers fuse on a CPU."""
@@ -32,14 +31,6 @@ def grad_scaler(device: str) -> Any:
 def autocasts_on_cpu() -> bool:
     """Return whether a CPU autocast is in force."""
     return torch.is_autocast_enabled("cpu") if MODERN else torch.is_autocast_cpu_enabled()
-
-
-def compile_in_place(module: nn.Module) -> None:
-    """Do what ``Module.compile`` does from torch 2.2 on: compile, but keep the weights' names."""
-    if MODERN:
-        module.compile()
-    else:
-        module.forward = torch.compile(module.forward)
 
 
 def restricted_load(path: Path, map_location: Any, further: Mapping[str, Any]) -> Any:

@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -21,6 +22,7 @@ from mmcil.engine.config import ConfigSource, load_config
 from mmcil.engine.plan import make_plan, training_dataset
 from mmcil.engine.resolve import Resolver, Stage, open_task
 from mmcil.engine.runners import stock_runner
+from mmcil.engine.speed import Speed
 from mmcil.errors import check_count
 
 WARM_UP = 2
@@ -118,11 +120,17 @@ def benchmark(
         key = "train_dataloader.batch_size"
         cfg.merge_from_dict({key: batch, f"later_steps.{key}": batch})
     with tempfile.TemporaryDirectory() as scratch:
-        if data_root is None and cfg.get("data_root") and not Path(cfg.data_root).exists():
+        absent = data_root is None and cfg.get("data_root") and not Path(cfg.data_root).exists()
+        if absent:
             _use_generated_images(cfg, Path(scratch))
-        plan = make_plan(Resolver(cfg, Path(scratch)), may_repeat=True)
+        resolver = Resolver(cfg, Path(scratch))
+        plan = make_plan(resolver, may_repeat=True)
         stages = [stage for step in plan.steps for stage in step.stages]
         timed = [stage for stage in stages if stage.kind == "train"][-1]
+        if absent:  # The real data set would make the step long enough to compile.
+            unsettled = resolver.stages(len(plan.steps) - 1)
+            speed = next(s for s in unsettled if s.name == timed.name).settings["model"]["speed"]
+            timed.settings["model"]["speed"] = asdict(Speed(**speed).chosen(sys.maxsize))
         images = (WARM_UP + iterations) * timed.settings["train_dataloader"]["batch_size"]
         # The earlier stages train nothing; they leave the teacher and the method's state.
         for stage in stages[: stages.index(timed)]:

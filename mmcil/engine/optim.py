@@ -38,6 +38,14 @@ class StepOptimWrapper(OptimWrapper):
     def backward(self, loss: Tensor, **kwargs: Any) -> None:
         super().backward(self.loss_scaler.scale(loss) if self.loss_scaler else loss, **kwargs)
 
+    def _start_momentum(self) -> None:
+        """Fused SGD would leave its momentum uninitialised if the first update overflowed."""
+        for group in self.optimizer.param_groups:
+            if group.get("fused") and group.get("momentum"):
+                for weight in group["params"]:
+                    if weight.grad is not None and not self.optimizer.state[weight]:
+                        self.optimizer.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
+
     def step(self, **kwargs: Any) -> None:
         if self.loss_scaler is None:
             super().step(**kwargs)
@@ -47,6 +55,7 @@ class StepOptimWrapper(OptimWrapper):
         self.loss_scaler.unscale_(self.optimizer)
         if self.clip_grad_kwargs:
             self._clip_grad()
+        self._start_momentum()
         self.loss_scaler.step(self.optimizer, **kwargs)
         self.loss_scaler.update()
 

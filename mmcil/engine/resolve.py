@@ -148,7 +148,7 @@ class Resolver:
         network_only = StepMethod(classifier=context.method.classifier)
         self._resolve(settings, replace(context, start_from=checkpoint, method=network_only))
         settings.update(load_from=str(checkpoint), custom_hooks=user_hooks)
-        settings["model"]["speed"]["compile_network"] = False
+        settings["model"]["speed"].update(compile_losses=False, compile_network=False)
         _drop_training(settings)
         self.task.prepare_evaluation(settings, tta, show_dir)
         return settings
@@ -191,8 +191,8 @@ class Resolver:
             stock.clear_pretrained(settings["model"])
         elif self.run.get("load_from"):
             settings["load_from"] = self.run["load_from"]
-        # Whether compiling the network pays is decided when the number of images is known.
-        speed = replace(speed.chosen(), compile_network=speed.compile_network)
+        # Whether compiling pays is decided when the number of images is known.
+        speed = replace(speed, precision=speed.chosen().precision)
         settings["model"]["speed"] = asdict(speed)
         settings["randomness"] = {
             **(self.run.get("randomness") or {}),

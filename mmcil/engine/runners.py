@@ -17,6 +17,8 @@ from mmengine.visualization import Visualizer
 
 from mmcil.engine.speed import keep_freed_memory
 from mmcil.engine.task import Settings
+from mmcil.functional.compiling import LOG
+from mmcil.functional.driver import loss_compiler
 
 CONFIG_FILE = "config.py"
 
@@ -47,10 +49,12 @@ def stock_runner(settings: Settings) -> Iterator[Runner]:
         if getattr(handler, "stream", None) is hidden:
             handler.setStream(sys.stdout)
             handler.addFilter(lambda record: not ROUTINE.match(str(record.msg)))
+        LOG.addHandler(handler)
     try:
         yield runner
     finally:
         for handler in handlers:
+            LOG.removeHandler(handler)
             handler.close()
         for cache in (MMLogger, MessageHub, Visualizer, type(runner.visualizer)):
             cache._instance_dict.pop(runner.experiment_name, None)
@@ -59,4 +63,5 @@ def stock_runner(settings: Settings) -> Iterator[Runner]:
         gc.collect()
         if "torch._dynamo" in sys.modules:
             torch.compiler.reset()  # Each step's shapes would count towards the recompile limit.
+        loss_compiler.cache_clear()
         torch.cuda.empty_cache()

@@ -14,8 +14,8 @@ from mmcil.errors import check_choice, check_keys
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
-# Compiling takes a minute or two, which a shorter step would not earn back.
-COMPILE_FROM_ITERATIONS = 5000
+# A shorter training would not earn back the time that compiling takes.
+COMPILE_FROM_ITERATIONS = {"compile_losses": 500, "compile_network": 2000}
 
 
 def native_precision() -> str:
@@ -52,6 +52,7 @@ class Speed:
     keep_freed_memory: bool = True
     compile_losses: bool | str = "auto"
     compile_network: bool | str = "auto"
+    recompute: bool = True
 
     @classmethod
     def from_config(cls, section: Mapping[str, Any] | None) -> "Speed":
@@ -71,10 +72,10 @@ class Speed:
         # Triton, which torch.compile needs on a GPU, starts at compute capability 7.
         can_compile = on_gpu and old_torch.MODERN and torch.cuda.get_device_capability()[0] >= 7
         automatic: dict[str, Any] = {
-            "precision": native_precision(),
-            "compile_losses": can_compile,
-            "compile_network": can_compile and iterations >= COMPILE_FROM_ITERATIONS,
+            key: can_compile and iterations >= least
+            for key, least in COMPILE_FROM_ITERATIONS.items()
         }
+        automatic["precision"] = native_precision()
         if not on_gpu and not old_torch.MODERN:
             check_choice("speed.precision on this torch", self.precision, ("auto", "fp32", "bf16"))
         return replace(self, **{k: v for k, v in automatic.items() if getattr(self, k) == "auto"})

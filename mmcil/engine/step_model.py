@@ -8,7 +8,7 @@ from mmengine.model import BaseModule, revert_sync_batchnorm
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
-from mmcil.compat.old_torch import compile_in_place
+from mmcil.engine.block_compiler import BlockCompiler
 from mmcil.engine.convolution import use_cpu_convolutions
 from mmcil.engine.frozen_layers import Maps, run_frozen, run_rest, same_frozen_layers
 from mmcil.engine.method import method_key, part_class
@@ -104,7 +104,7 @@ class StepModel(BaseModule):
         if self.speed.cpu_convolutions:
             use_cpu_convolutions(self)
         if self.speed.compile_network:
-            compile_in_place(self.backbone)
+            BlockCompiler(self.backbone, "the backbone", self.speed.recompute)
 
     def adopt_heads(self) -> None:
         """Refuse heads that cannot grow, and keep the output layers in float32."""
@@ -162,8 +162,7 @@ class StepModel(BaseModule):
             with torch.random.fork_rng(devices=[]):
                 teacher = revert_sync_batchnorm(self.build_teacher(**self._teacher_source))
             teacher.to(images.device).requires_grad_(False).eval()
-            may_split = self.speed.share_frozen_layers and not self.speed.compile_network
-            self._shares_frozen_layers = may_split and same_frozen_layers(
+            self._shares_frozen_layers = self.speed.share_frozen_layers and same_frozen_layers(
                 self.backbone, teacher.backbone
             )
             self._teacher.append(made_fast(teacher, self.speed, lambda t: t.probe(images[:1])))

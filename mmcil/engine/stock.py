@@ -197,7 +197,8 @@ def set_optimizer(settings: Settings, speed: Speed) -> None:
     wrapper.update(type="StepOptimWrapper", loss_scaling=speed.precision == "fp16")
     optimizer = wrapper.get("optimizer") or {}
     fusable = old_torch.MODERN and optimizer.get("type") in ("SGD", "Adam", "AdamW")
-    if speed.fused_optimizer and fusable and "foreach" not in optimizer:
+    # With dampening, momentum that starts at zero under fp16 would change the first update.
+    if speed.fused_optimizer and fusable and not {"foreach", "dampening"} & optimizer.keys():
         optimizer.setdefault("fused", True)
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from mmcil.compat import read_checkpoint
-from mmcil.compat.old_torch import compile_in_place
+from mmcil.engine.block_compiler import BlockCompiler
 from mmcil.engine.convolution import use_cpu_convolutions
 from mmcil.engine.folding import folded
 from mmcil.engine.precision import Float32Layer
@@ -50,5 +50,5 @@ def made_fast(teacher: Any, speed: Speed, probe: Callable[[Any], Sequence[Tensor
         if isinstance(module, (nn.Conv2d, nn.Linear)) and module not in exempt:
             module.to(DTYPES[speed.precision])
     if speed.compile_network is True:
-        compile_in_place(teacher)
+        BlockCompiler(teacher.backbone, "the teacher")
     return teacher

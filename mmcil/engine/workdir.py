@@ -37,6 +37,7 @@ MAY_CHANGE_ON_RESUME = (
     "optim_wrapper.accumulative_counts",
     "speed.compile_losses",
     "speed.compile_network",
+    "speed.recompute",
 )
 
 

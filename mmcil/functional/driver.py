@@ -1,6 +1,6 @@
 """The strip-wise driver that runs every pixel loss."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from mmcil.functional.compiling import Compiler
 from mmcil.functional.scratch import Scratch
 from mmcil.functional.strip import LN2, Strip, Term
 from mmcil.functional.threads import map_on_cores
@@ -16,6 +17,7 @@ from mmcil.labels import IGNORED
 
 # Below this, powers of two and their sums neither overflow nor vanish in float32.
 SAFE_BITS = 100.0
+MOST_COMPILED_SHAPES = 4
 
 
 def run_strip(
@@ -54,8 +56,9 @@ def run_strip(
 
 
 @cache
-def _compiled_run_strip() -> Callable[..., tuple[Tensor, Tensor]]:
-    return torch.compile(run_strip, dynamic=False)
+def loss_compiler() -> Compiler:
+    """Return what compiles the strips. Clear this cache along with torch's."""
+    return Compiler("the losses", MOST_COMPILED_SHAPES)
 
 
 class _KnownGradients(torch.autograd.Function):
@@ -112,7 +115,7 @@ def pixel_sums(
         pixel_weight: ``(B, H, W)`` weights for the supervised terms.
         ignore_index: The label of void and padding.
         align_corners: As in ``torch.nn.functional.interpolate``.
-        compiled: Whether to use ``torch.compile``. By default, on a GPU only.
+        compiled: Whether to try ``torch.compile``. By default, on a GPU only.
 
     Returns:
         One differentiable sum per term.
@@ -123,8 +126,9 @@ def pixel_sums(
     both = [maps for maps in (student, teacher) if maps is not None]
     # Looking at the values is free on a CPU, but would stall a GPU.
     bounded = logits.device.type == "cpu" and all(maps.abs().max() < SAFE_BITS for maps in both)
-    run = _compiled_run_strip() if (logits.is_cuda if compiled is None else compiled) else run_strip
-    eager_cpu = logits.is_cpu and run is run_strip
+    compiled = logits.is_cuda if compiled is None else compiled
+    run: Any = partial(loss_compiler(), run_strip) if compiled else run_strip
+    eager_cpu = logits.is_cpu and not compiled
     scratch = Scratch(enabled=eager_cpu)
     every_image = torch.arange(len(logits), device=logits.device)
 

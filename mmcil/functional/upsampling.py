@@ -4,6 +4,7 @@ Upsampling is separable: a strip is two small matrix products, and so is its gra
 Tensors here are laid out as ``(row, image, channel, column)``.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise, product
@@ -105,6 +106,11 @@ def interpolation_weights(source: int, size: int, align_corners: bool) -> Tensor
     return F.interpolate(identity, size, mode="linear", align_corners=align_corners)[0]
 
 
+def _even_share(total: int, most: int) -> int:
+    """Return the size of the fewest equal parts of at most ``most`` that cover ``total``."""
+    return math.ceil(total / math.ceil(total / most))
+
+
 @lru_cache(maxsize=256)
 def _spans(
     source: int,
@@ -117,18 +123,24 @@ def _spans(
     weights = interpolation_weights(source, resize.size, align_corners).to(dtype)
     weights = weights[None, :, resize.start : resize.stop]
     weights = F.interpolate(weights, resize.length, mode="linear", align_corners=align_corners)
-    spans = []
-    # Cuts at source pixels' centres let each span read one source pixel less.
-    offset = resize.length // source // 2 % longest
-    inner = range(longest - offset, resize.length, longest) if longest < resize.length else ()
-    cuts = [0, *inner, resize.length]
-    for start, stop in pairwise(cuts):
-        block = weights[0, :, start:stop].T
-        used = block.any(0).nonzero()[:, 0].tolist()
-        read = slice(used[0], used[-1] + 1)
-        output = slice(start, stop)
-        spans.append(Span(output, read, block[:, read].contiguous().to(device)))
-    return tuple(spans)
+    if device.type == "cpu":
+        # Cuts at source pixels' centres let each span read one source pixel less.
+        offset = resize.length // source // 2 % longest
+        inner = range(longest - offset, resize.length, longest) if longest < resize.length else ()
+    else:
+        step = _even_share(resize.length, longest)
+        inner = range(step, resize.length, step)
+    outputs = [slice(*ends) for ends in pairwise([0, *inner, resize.length])]
+    used = [weights[0, :, output].any(1).nonzero()[:, 0].tolist() for output in outputs]
+    reads = [slice(own[0], own[-1] + 1) for own in used]
+    if device.type != "cpu":  # Strips of one shape are compiled once.
+        width = max(read.stop - read.start for read in reads)
+        starts = (min(read.start, source - width) for read in reads)
+        reads = [slice(start, start + width) for start in starts]
+    return tuple(
+        Span(output, read, weights[0, read, output].T.contiguous().to(device))
+        for output, read in zip(outputs, reads, strict=True)
+    )
 
 
 def tiles(
@@ -144,7 +156,7 @@ def tiles(
     widest = min(MAX_STRIP_SIDE, CPU_STRIP_SOURCES * stride) if on_cpu else MAX_STRIP_SIDE
     width = columns.length if columns.length <= 1.25 * widest else widest
     height = min(rows.length, CPU_STRIP_ROWS if on_cpu else MAX_STRIP_SIDE, max(pixels // width, 4))
-    images = max(pixels // (height * width), 1)
+    images = _even_share(maps.shape[1], max(pixels // (height * width), 1))
     how = (align_corners, maps.device, maps.dtype)
     for first, row_span, column_span in product(
         range(0, maps.shape[1], images),

@@ -37,14 +37,15 @@ def step_identity(resolver: Resolver, index: int, train: Images, val: Images) ->
     user["train_cfg"].pop("val_interval", None)
     if all(spec.get("kind") != "pass" for spec in method.stages.values()):
         user.pop("pass_pipeline", None)
-    parts = asdict(method)
+    parts, speed = asdict(method), asdict(Speed.from_config(user.get("speed")))
+    del speed["recompute"]  # It repeats the same arithmetic.
     described = {
         "smoke": resolver.smoke,
         "scenario": resolver.scenario.identity(step),
         "method.classifier": parts.pop("classifier"),
         method_key(index): {name: part for name, part in parts.items() if part not in (None, {})},
         **{key: user[key] for key in STEP_KEYS if user.get(key)},
-        "speed": asdict(Speed.from_config(user.get("speed"))),
+        "speed": speed,
         "randomness.seed": resolver.seed,
         "load_from": resolver.run.get("load_from"),
         "data_root": {"training_images": train.content, "validation_images": val.content},

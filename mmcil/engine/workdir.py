@@ -37,7 +37,6 @@ MAY_CHANGE_ON_RESUME = (
     "optim_wrapper.accumulative_counts",
     "speed.compile_losses",
     "speed.compile_network",
-    "speed.recompute",
 )
 
 

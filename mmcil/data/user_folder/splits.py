@@ -91,7 +91,8 @@ class Splits:
                     return self._listed(listing, split)
                 if own := {n for n in self.layout.images if parts(n)[: len(wanted)] == wanted}:
                     return own
-        message = f"{self.layout.path(yaml_name)} gives {given.lstrip('/')} for {split}, which is not here."
+        file = self.layout.path(yaml_name)
+        message = f"{file} gives {given.lstrip('/')} for {split}, which is not here."
         if split == "train":
             raise InputError(f"{message} Correct the path.")
         self.layout.notes.append(message)
@@ -117,7 +118,7 @@ class Splits:
     def read(
         self, yaml_files: Mapping[str, Mapping[str, Any]], by_path: Callable[[str], str | None]
     ) -> dict[str, str]:
-        """Return the split of each image to read. Without a list for training, it is ``by_path``."""
+        """Return the split of each image to read. Without a training list, ``by_path`` says."""
         layout, members = self.layout, self._from_yaml(yaml_files) or self._from_lists()
         found = {}
         if "train" not in members:

@@ -4,7 +4,16 @@ import mmcil.compat  # noqa: F401
 from mmcil.engine import fusion, hooks, importance, loops, optim, sampler  # noqa: F401
 from mmcil.engine.carried import read_carried
 from mmcil.engine.checkpoints import CARRIED, unwrapped
+from mmcil.engine.frozen_features import TimmFeatures
 from mmcil.engine.precision import Float32Conv2d, full_precision
 from mmcil.engine.transition import load_grown
 
-__all__ = ["CARRIED", "Float32Conv2d", "full_precision", "load_grown", "read_carried", "unwrapped"]
+__all__ = [
+    "CARRIED",
+    "Float32Conv2d",
+    "TimmFeatures",
+    "full_precision",
+    "load_grown",
+    "read_carried",
+    "unwrapped",
+]

@@ -1,6 +1,8 @@
 """Loss mathematics as tensor functions. Needs torch only."""
 
 from mmcil.functional.driver import pixel_sums
+from mmcil.functional.ridge import Sums
+from mmcil.functional.smoothing import sharpened
 from mmcil.functional.strip import Strip, Term, differentiate, softmax_loss
 from mmcil.functional.terms import (
     binary_cross_entropy,
@@ -20,6 +22,7 @@ from mmcil.functional.upsampling import Resize, resized, resized_labels, upsampl
 __all__ = [
     "Resize",
     "Strip",
+    "Sums",
     "Term",
     "binary_cross_entropy",
     "binary_distillation",
@@ -33,6 +36,7 @@ __all__ = [
     "resized",
     "resized_labels",
     "restricted_cross_entropy",
+    "sharpened",
     "softmax_loss",
     "unbiased_cross_entropy",
     "unbiased_distillation",

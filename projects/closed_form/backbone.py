@@ -9,8 +9,7 @@ from mmengine.hooks import Hook
 from mmseg.registry import HOOKS, MODELS
 from torch import Tensor
 
-from mmcil.engine import unwrapped
-from mmcil.engine.frozen_features import TimmFeatures
+from mmcil.engine import TimmFeatures, unwrapped
 from mmcil.errors import InputError
 
 CACHE_SHARE = 0.25

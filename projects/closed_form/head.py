@@ -8,7 +8,7 @@ from mmseg.registry import MODELS
 from torch import Tensor
 
 from mmcil.engine import full_precision
-from mmcil.functional.smoothing import sharpened
+from mmcil.functional import sharpened
 
 
 @MODELS.register_module()

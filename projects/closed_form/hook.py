@@ -13,8 +13,7 @@ from torch import Tensor
 
 from mmcil.engine import CARRIED, read_carried, unwrapped
 from mmcil.errors import InputError
-from mmcil.functional import resized
-from mmcil.functional.ridge import Sums
+from mmcil.functional import Sums, resized
 from mmcil.labels import UNLABELLED
 from mmcil.seg import PassHook
 

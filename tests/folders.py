@@ -33,6 +33,7 @@ def put(path, content):
         Image.fromarray(content).save(path)
     else:
         path.write_bytes((content if isinstance(content, str) else json.dumps(content)).encode())
+    return path
 
 
 def write_images(folder, names=NAMES):

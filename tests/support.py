@@ -223,12 +223,17 @@ def run_python(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
 
 
-def torchrun(*arguments, **options):
-    """Run two processes that meet on the loopback address."""
+def torchrun(*arguments, processes=2, **options):
+    """Run processes that meet on the loopback address."""
     place = ["--master_addr=127.0.0.1", f"--master_port={free_port()}"]
-    return run_python(
-        "-m", "torch.distributed.run", "--nproc_per_node=2", *place, *arguments, **options
-    )
+    launch = ["-m", "mmcil.launch", f"--nproc_per_node={processes}"]
+    return run_python(*launch, *place, *arguments, **options)
+
+
+def is_locked(folder):
+    """Ask from another process, since a process may always take its own lock."""
+    take = "import fcntl, sys; fcntl.lockf(open(sys.argv[1], 'a'), fcntl.LOCK_EX | fcntl.LOCK_NB)"
+    return bool(run_python("-c", take, folder / ".lock").returncode)
 
 
 def free_port():

@@ -1,11 +1,15 @@
 """What only a GPU can show. Run these with `make test-gpu`."""
 
 import math
+import os
+import signal
+import subprocess
+import sys
 
 import pytest
 import reference
 import torch
-from support import PROBED, QUICK, ROOT, Probe, compose, results, torchrun
+from support import PROBED, QUICK, ROOT, Probe, as_arguments, compose, free_port, results, torchrun
 
 import mmcil
 from mmcil.compat import old_torch
@@ -83,6 +87,18 @@ def test_an_iteration_never_waits_for_the_gpu(tmp_path, monkeypatch):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert watched.count(2) == 2
+
+
+@needs_gpu
+def test_nccl_trains_and_stops_on_a_signal(tmp_path):
+    options = as_arguments({**QUICK, "train_cfg.max_epochs": 1000, "sync_bn": "torch"})
+    environment = {**os.environ, "PYTHON": sys.executable, "PORT": str(free_port())}
+    command = [ROOT / "tools/dist_train.sh", "mib/shapes", "1", "--work-dir", tmp_path, *options]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as job:
+        next(line for line in job.stdout if "Epoch(train)" in line)
+        job.send_signal(signal.SIGUSR1)
+        job.communicate(timeout=60)
+    assert job.returncode == 143 and (tmp_path / "step_0/interrupted.pth").exists()
 
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs and `make test-gpu`")

@@ -3,8 +3,6 @@
 import json
 import re
 import shutil
-import subprocess
-import sys
 
 import folders
 import pytest
@@ -136,10 +134,3 @@ def test_a_page_holds_no_trace_of_the_images(quick_run, tmp_path):
     mmcil.make_report(quick_run, page, single_file=True)
     assert traces(page.read_text()) == (1, 1)
     assert not any((tmp_path / "my page_pictures").glob("[!.]*"))
-
-
-def is_locked(folder):
-    """Ask from another process, since a process may always take its own lock."""
-    take = "import fcntl, sys; fcntl.lockf(open(sys.argv[1], 'a'), fcntl.LOCK_EX | fcntl.LOCK_NB)"
-    command = [sys.executable, "-c", take, folder / ".lock"]
-    return bool(subprocess.run(command, capture_output=True).returncode)

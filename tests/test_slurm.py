@@ -102,7 +102,7 @@ def test_two_tasks_train_survive_a_warning_signal_and_test(slurm, tmp_path):
     with two_tasks(*train) as job:
         wait_until(lambda: any(tmp_path.glob("step_0/epoch_*.pth")), "training", 120)
         output("scancel", "--signal=USR1", output("squeue", "-h", "-o", "%i"))
-    assert job.returncode != 0
+    assert job.returncode == 143
     assert (tmp_path / "step_0/interrupted.pth").exists()
     assert two_tasks(*train).wait(300) == 0
     assert results(tmp_path)["protocol"]["processes"] == 2

@@ -4,7 +4,7 @@ PYTHON=${PYTHON:-python}
 
 # Takes: COMMAND PROCESSES_PER_NODE ARGUMENTS...
 with_torchrun() {
-    exec "$PYTHON" -m torch.distributed.run \
+    exec "$PYTHON" -m mmcil.launch \
         --nnodes="${NNODES:-1}" --node_rank="${NODE_RANK:-0}" --nproc_per_node="$2" \
         --master_addr="${MASTER_ADDR:-127.0.0.1}" --master_port="${PORT:-29500}" \
         "$TOOLS/$1.py" "${@:3}" --launcher pytorch
@@ -21,9 +21,10 @@ with_srun() {
     if [ -n "${PORT:-}" ]; then
         export MASTER_PORT=$PORT
     fi
+    # --kill-on-bad-exit would kill tasks that are leaving by themselves, and hide their status.
     # SRUN_ARGS is a list of options, so it is split on purpose.
     exec srun --partition="$2" --job-name="$3" --ntasks="$tasks" ${placement[@]+"${placement[@]}"} \
-        --cpus-per-task="${CPUS_PER_TASK:-5}" --kill-on-bad-exit=1 ${SRUN_ARGS:-} \
+        --cpus-per-task="${CPUS_PER_TASK:-5}" --wait=60 ${SRUN_ARGS:-} \
         "$PYTHON" -u "$TOOLS/$1.py" "${@:4}" --launcher slurm
 }
 

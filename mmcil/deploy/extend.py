@@ -80,7 +80,7 @@ def _verdict(extension: Extension, max_drop: float | None) -> Settings:
     verdict: Settings = {
         "format": FORMAT,
         "method": extension.checked.method.get("name"),
-        "smoke": smoke_run or extension.inputs.trained.smoke,
+        "smoke": smoke_run or extension.checked.scenario.from_smoke,
         "notes": [],
     }
     try:

@@ -5,6 +5,7 @@ from mmcil.engine import fusion, hooks, importance, loops, optim, sampler  # noq
 from mmcil.engine.carried import read_carried
 from mmcil.engine.checkpoints import CARRIED, unwrapped
 from mmcil.engine.frozen_features import TimmFeatures
+from mmcil.engine.hardware import memory_per_process
 from mmcil.engine.precision import Float32Conv2d, full_precision
 from mmcil.engine.transition import load_grown
 
@@ -14,6 +15,7 @@ __all__ = [
     "TimmFeatures",
     "full_precision",
     "load_grown",
+    "memory_per_process",
     "read_carried",
     "unwrapped",
 ]

@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
-from mmengine.dist import init_dist, is_distributed, is_main_process
+from mmengine.dist import get_comm_device, init_dist, is_distributed, is_main_process
 
+from mmcil.engine.hardware import check_device
 from mmcil.errors import InputError, MMCILError, check_choice
 
 T = TypeVar("T")
@@ -40,6 +41,7 @@ def start_processes(launcher: str, dist_cfg: Mapping[str, Any]) -> None:
     if launcher == "none":
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
             raise InputError("Several processes were started. Add --launcher pytorch.")
+        check_device()
         return
     variable, starter = ("RANK", "torchrun") if launcher == "pytorch" else ("SLURM_PROCID", "srun")
     if variable not in os.environ:
@@ -54,7 +56,9 @@ def start_processes(launcher: str, dist_cfg: Mapping[str, Any]) -> None:
         if torch.multiprocessing.get_start_method(allow_none=True) is None:
             torch.multiprocessing.set_start_method("fork")
         init_dist(launcher, **options)
+        check_device()  # Only now has each process chosen its own.
         return
+    check_device()
     # mmengine's _init_dist_pytorch and _init_dist_slurm call torch.cuda.set_device.
     if launcher == "slurm":
         _adopt_slurm_environment()
@@ -63,15 +67,15 @@ def start_processes(launcher: str, dist_cfg: Mapping[str, Any]) -> None:
 
 @cache
 def _control_group() -> Any:
-    """A gloo group, so that agreeing on a flag never waits for a GPU."""
-    return dist.new_group(backend="gloo", timeout=CONTROL_TIMEOUT)
+    """A group that may wait long. On GPUs it uses NCCL, since gloo may find no way to a node."""
+    return dist.new_group(timeout=CONTROL_TIMEOUT)
 
 
 def on_any_process(flag: bool) -> bool:
     """Return whether ``flag`` is true in at least one process."""
     if not is_distributed():
         return flag
-    votes = torch.tensor(int(flag))
+    votes = torch.tensor(int(flag), device=get_comm_device(_control_group()))
     dist.all_reduce(votes, group=_control_group())
     return bool(votes)
 

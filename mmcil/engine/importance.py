@@ -10,6 +10,7 @@ from torch import Tensor
 
 from mmcil.compat import read_checkpoint
 from mmcil.engine.checkpoints import unwrapped
+from mmcil.engine.transition import LAST_ROWS
 from mmcil.errors import InputError
 from mmcil.functional import importance as maths
 
@@ -17,12 +18,15 @@ ByName = dict[str, Tensor]
 State = dict[str, ByName]
 
 
-def _grown(old: Tensor | None, like: Tensor, fill: float) -> Tensor:
-    """Return ``old`` in the shape of the parameter ``like``; new classes' rows get ``fill``."""
-    grown = torch.full_like(like, fill)
-    if old is not None:
-        grown[tuple(slice(size) for size in old.shape)] = old
-    return grown
+def _grown(name: str, old: Tensor | None, start: Tensor) -> Tensor:
+    """Write ``old`` into ``start``, which has a parameter's shape. New classes' rows stay."""
+    if old is not None and old.shape == start.shape:
+        start.copy_(old)
+    elif old is not None:
+        last = LAST_ROWS.get(name.split(".")[-2], 0)
+        kept = len(old) - last
+        start[:kept], start[len(start) - last :] = old[:kept], old[kept:]
+    return start
 
 
 class ImportanceHook(Hook, ABC):
@@ -70,7 +74,10 @@ class ImportanceHook(Hook, ABC):
     def filled(self, fill: float, inherit: str | None = None) -> ByName:
         """Return one tensor per parameter: the inherited statistic, if any, and else ``fill``."""
         old = self.inherited.get(inherit or "", {})
-        return {name: _grown(old.get(name), p, fill) for name, p in self.parameters.items()}
+        return {
+            name: _grown(name, old.get(name), torch.full_like(parameter, fill))
+            for name, parameter in self.parameters.items()
+        }
 
     def snapshot(self) -> ByName:
         """Copy the parameters."""
@@ -111,9 +118,10 @@ class ImportanceHook(Hook, ABC):
                 f"with {type(self).__name__} too, in method.first_step.hooks."
             )
         for name in self.parameters.keys() & next(iter(self.inherited.values())).keys():
-            parameter = self.parameters[name]
-            self._anchors[name] = _grown(checkpoint["state_dict"][name], parameter, 0.0)
-            self._root_importance[name] = _grown(self.importance(name).sqrt(), parameter, 0.0)
+            self._anchors[name], self._root_importance[name] = (
+                _grown(name, old, torch.zeros_like(self.parameters[name]))
+                for old in (checkpoint["state_dict"][name], self.importance(name).sqrt())
+            )
         self._penalty = next(iter(self.parameters.values())).new_zeros(())
 
     def _penalise(self, gradients: ByName) -> None:
@@ -236,8 +244,7 @@ class RWHook(EWCHook):
         for name, old in self.inherited.get("score", {}).items():
             if name in scores:
                 # New classes' rows have no earlier score to average with.
-                shared = scores[name][tuple(slice(size) for size in old.shape)]
-                shared.lerp_(old.to(shared), 0.5)
+                scores[name].lerp_(_grown(name, old, scores[name].clone()), 0.5)
         return {**super().summary(), "score": scores}
 
     def importance(self, name: str) -> Tensor:

@@ -16,6 +16,8 @@ from mmcil.engine.signals import stop_requests
 from mmcil.errors import Interrupted
 
 Batch = dict[str, Any]
+GPU_VOTE_INTERVAL = 5
+"""Agreeing on whether to stop makes each process wait for its GPU, so it is not done every time."""
 
 
 def train_on(runner: Any, batch: Batch) -> dict[str, Tensor]:
@@ -29,7 +31,9 @@ def train_on(runner: Any, batch: Batch) -> dict[str, Tensor]:
         )
         for start in range(0, size * passes, size)
     ]
-    return {key: torch.stack([log[key].detach() for log in logs]).mean() for key in logs[0]}
+    means = {key: torch.stack([log[key].detach() for log in logs]).mean() for key in logs[0]}
+    weight = runner.optim_wrapper.weight
+    return means if weight == 1 else {key: weight * value for key, value in means.items()}
 
 
 class _StepLoop:
@@ -45,6 +49,9 @@ class _StepLoop:
         # Seek by index; IterBasedTrainLoop.run would load every batch that it skips.
         self.dataloader.sampler.first_batch = self._iter
         self._batches = iter(self.dataloader)
+        self.runner.optim_wrapper.weight = self.dataloader.sampler.weight
+        on_gpus = self.runner.distributed and torch.cuda.is_available()
+        self._vote_interval = GPU_VOTE_INTERVAL if on_gpus else 1
         try:
             with stop_requests() as self._stop_requested:
                 yield
@@ -64,7 +71,8 @@ class _StepLoop:
         outputs = train_on(runner, batch)
         runner.call_hook("after_train_iter", batch_idx=batch_idx, data_batch=batch, outputs=outputs)
         self._iter += 1
-        self._stop_if_requested()
+        if self._iter % self._vote_interval == 0:
+            self._stop_if_requested()
 
     def _stop_if_requested(self) -> None:
         if not on_any_process(self._stop_requested.is_set()):

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from mmengine.dist import all_reduce, get_world_size
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
@@ -11,17 +12,30 @@ from torch.nn.modules.batchnorm import _BatchNorm
 NORMALISATIONS = ("batch", "renorm", "frozen", "unrecorded")
 
 
+class _SumOverProcesses(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor) -> Tensor:
+        all_reduce(total := values.clone())
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return _SumOverProcesses.forward(ctx, gradient)
+
+
 @MODELS.register_module()
 class BatchRenorm2d(nn.BatchNorm2d):
     """Eq. 4.9, on ``(B, C, H, W)``: the output of frozen statistics, the gradient of a batch's.
 
     The running statistics never change, and the state is that of ``BatchNorm2d``, which it
-    equals in evaluation. Each process uses its own batch.
+    equals in evaluation. The batch is that of all processes.
     """
 
     def forward(self, maps: Tensor) -> Tensor:
         mean: Any = self.running_mean
         variance: Any = self.running_var
+        if self.training and get_world_size() > 1:
+            return self._across_processes(maps, mean, variance)
         if not self.training or maps[:, 0].numel() == 1:
             return F.batch_norm(maps, mean, variance, self.weight, self.bias, eps=self.eps)
         with torch.no_grad():
@@ -32,6 +46,21 @@ class BatchRenorm2d(nn.BatchNorm2d):
         if self.affine:
             r, d = self.weight * r, self.weight * d + self.bias
         return F.batch_norm(maps, None, None, r, d, training=True, eps=self.eps)
+
+    def _across_processes(self, maps: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
+        # Moments about the running mean lose less to rounding.
+        centred = maps.to(mean.dtype) - mean[:, None, None]
+        moments = [centred.sum((0, 2, 3)), centred.square().sum((0, 2, 3))]
+        own = torch.stack([*moments, torch.full_like(mean, maps[:, 0].numel())])
+        total, squares, count = _SumOverProcesses.apply(own)
+        offset = total / count
+        spread = ((squares / count - offset.square()).clamp_min(0) + self.eps).sqrt()
+        deviation = (variance + self.eps).sqrt()
+        scale = spread.detach() / (spread * deviation)
+        shift = offset.detach() / deviation - offset * scale
+        if self.affine:
+            scale, shift = self.weight * scale, self.weight * shift + self.bias
+        return torch.addcmul(shift[:, None, None], centred, scale[:, None, None]).to(maps.dtype)
 
 
 def set_normalisation(network: nn.Module, kind: str) -> None:

@@ -20,7 +20,13 @@ class StepOptimWrapper(OptimWrapper):
     Args:
         loss_scaling: Scale the loss dynamically, as fp16 needs.
         **kwargs: Arguments of ``OptimWrapper``.
+
+    Attributes:
+        weight: This process's share of the batch over the mean share. It multiplies the loss, so
+            that the processes' mean gradient is that of the whole batch.
     """
+
+    weight = 1.0
 
     def __init__(self, loss_scaling: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -34,6 +40,9 @@ class StepOptimWrapper(OptimWrapper):
 
     def initialize_count_status(self, model: nn.Module, init_counts: int, max_counts: int) -> None:
         super().initialize_count_status(model, init_counts * self.passes, max_counts * self.passes)
+
+    def scale_loss(self, loss: Tensor) -> Tensor:
+        return super().scale_loss(loss) * self.weight
 
     def backward(self, loss: Tensor, **kwargs: Any) -> None:
         super().backward(self.loss_scaler.scale(loss) if self.loss_scaler else loss, **kwargs)

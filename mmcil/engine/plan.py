@@ -1,10 +1,14 @@
 """A run's steps with their images counted and checked, before anything trains."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from mmengine.dist import get_world_size
+
 from mmcil.engine import stock
 from mmcil.engine.checkpoints import FINAL
+from mmcil.engine.hardware import describe_devices
 from mmcil.engine.identity import Identity, step_identity
 from mmcil.engine.resolve import Resolver, Stage
 from mmcil.engine.speed import Speed
@@ -39,6 +43,20 @@ class StepPlan:
         """The config for the main validation set."""
         return self.evaluations[""]
 
+    def schedules(self) -> Iterator[str]:
+        """Yield a line for each stage that trains."""
+        for stage in (stage for stage in self.stages if stage.kind == "train"):
+            total, own = _total_batch(stage), stock.batch_shares(stage.settings)
+            sizes = " or ".join(map(str, sorted(set(own))))
+            split = f" ({sizes} per process)" * (len(own) > 1)
+            rate = (stage.settings["optim_wrapper"].get("optimizer") or {}).get("lr")
+            yield (
+                f"{stage.name}: {_iterations(stage, self.train_images)} iterations, "
+                f"batch {total}{split}, learning rate {rate}"
+            )
+            if sum(own) > total:
+                yield "The processes outnumber the images, so some repeat the others' work."
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -50,8 +68,9 @@ class Plan:
     steps: list[StepPlan]
 
     def describe(self) -> str:
-        """Return each step's classes and image count, and any caveat about the scores."""
-        lines = []
+        """Return the devices, each step's classes and schedule, and any caveat about the scores."""
+        last = self.steps[-1].hardware
+        lines = [f"On {describe_devices(get_world_size())}, in {last['precision']}"]
         for plan in self.steps:
             added = plan.step.named(plan.step.added)
             learned = f"{len(added)} new classes: {', '.join(added)}" if added else "self-training"
@@ -59,7 +78,7 @@ class Plan:
                 lines.append(f"Step {plan.step.index}: the given model, with {len(added)} classes")
                 continue
             lines.append(f"Step {plan.step.index}: {plan.train_images} training images, {learned}")
-            lines += [f"  {note}" for note in plan.facts.get("notes", [])]
+            lines += [f"  {note}" for note in (*plan.schedules(), *plan.facts.get("notes", []))]
         found = self.protocol["data"]
         if self.protocol["smoke"]:
             lines.append("This is a smoke run: its scores mean nothing.")
@@ -84,6 +103,15 @@ def training_dataset(stage: Stage) -> Settings:
     ]
 
 
+def _total_batch(stage: Stage) -> int:
+    return stage.settings["train_dataloader"]["sampler"]["total_batch"]
+
+
+def _iterations(stage: Stage, images: int) -> int:
+    loop = stage.settings["train_cfg"]
+    return loop.get("max_iters") or loop["max_epochs"] * max(images // _total_batch(stage), 1)
+
+
 def _fit_to_images(stage: Stage, step: Step, images: int, may_repeat: bool) -> Settings:
     """Check a stage's image count, and settle what depends on it. Return its hardware facts."""
     if not images:
@@ -94,15 +122,14 @@ def _fit_to_images(stage: Stage, step: Step, images: int, may_repeat: bool) -> S
         )
     iterations, batches = 0, {}
     if stage.kind == "train":
-        batches, loop = stock.batch_sizes(stage.settings), stage.settings["train_cfg"]
-        total = batches["effective_batch"]
+        batches, total = stock.batch_sizes(stage.settings), _total_batch(stage)
         if images < total and not (may_repeat or step.shots):
             prefix = "later_steps." if step.index else ""
             raise InputError(
                 f"Step {step.index} has {images} training images, fewer than one batch of {total}. "
                 f"Lower {prefix}train_dataloader.batch_size, or add images."
             )
-        iterations = loop.get("max_iters") or loop["max_epochs"] * max(images // total, 1)
+        iterations = _iterations(stage, images)
     speed = Speed(**stage.settings["model"]["speed"]).chosen(iterations)
     stage.settings["model"]["speed"] = asdict(speed)
     return {"precision": speed.precision, **batches}

@@ -265,11 +265,11 @@ def _drop_training(settings: Settings) -> None:
 
 
 def _shrink_batch(settings: Settings, images: int) -> None:
-    """Take no more than a few-shot step has, but for repeats that let the batch divide evenly."""
-    loader, shares = settings["train_dataloader"], get_world_size()
-    stock.check_batch(settings, shares)
-    shares *= settings["optim_wrapper"].get("accumulative_counts", 1)
-    loader["batch_size"] = min(loader["batch_size"], math.ceil(images / shares) * shares)
+    """Take no more than a few-shot step has, but for repeats that make the passes equal."""
+    stock.check_batch(settings)
+    passes = settings["optim_wrapper"].get("accumulative_counts", 1)
+    loader = settings["train_dataloader"]
+    loader["batch_size"] = min(loader["batch_size"], math.ceil(images / passes) * passes)
 
 
 def _shrink_for_smoke(settings: Settings) -> None:

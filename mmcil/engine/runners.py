@@ -16,6 +16,7 @@ from mmengine.runner import Runner
 from mmengine.visualization import Visualizer
 
 from mmcil.engine.speed import keep_freed_memory
+from mmcil.engine.stock import with_own_share
 from mmcil.engine.task import Settings
 from mmcil.functional.compiling import LOG
 from mmcil.functional.driver import loss_compiler
@@ -40,7 +41,7 @@ def stock_runner(settings: Settings) -> Iterator[Runner]:
     # Loggers, message hubs and visualisers are cached by this name plus a time in whole seconds.
     name = f"{Path(settings['work_dir']).name}_{next(_serial)}"
     # The Runner prints its config several times and with each checkpoint; formatting is slow.
-    cfg = Config({**settings, "experiment_name": name}, format_python_code=False)
+    cfg = Config({**with_own_share(settings), "experiment_name": name}, format_python_code=False)
     object.__setattr__(cfg, "_filename", str(Path(settings["work_dir"]) / CONFIG_FILE))
     with redirect_stdout(io.StringIO()) as hidden:
         runner = Runner.from_cfg(cfg)

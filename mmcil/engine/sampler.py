@@ -1,5 +1,6 @@
 """Sample order and augmentation as pure functions of seed, epoch and position."""
 
+import math
 import random
 from collections.abc import Iterator
 from itertools import count
@@ -30,6 +31,16 @@ def derive_seed(*parts: int) -> int:
     return int(np.random.SeedSequence(parts).generate_state(1)[0])
 
 
+def shares(total_batch: int, processes: int, passes: int = 1) -> list[int]:
+    """Return each process's images per update: a multiple of ``passes``, and as even as can be.
+
+    A batch that is too small to go round is repeated whole, which leaves its gradient the same.
+    """
+    units = total_batch // passes
+    units *= math.ceil(processes / units)
+    return [passes * len(range(rank, units, processes)) for rank in range(processes)]
+
+
 @DATA_SAMPLERS.register_module()
 class StepSampler(Sampler[Draw]):
     """Yields this process's share of each total batch, epoch after epoch without end.
@@ -44,6 +55,10 @@ class StepSampler(Sampler[Draw]):
         seed: The step's seed.
         shuffle: Whether each epoch has its own order.
         by_shape: Keep tall and wide images in separate batches, but for one, to save padding.
+        passes: Each process's share divides into so many.
+
+    Attributes:
+        weight: This process's share over the mean share.
     """
 
     def __init__(
@@ -53,6 +68,7 @@ class StepSampler(Sampler[Draw]):
         seed: int,
         shuffle: bool = True,
         by_shape: bool = False,
+        passes: int = 1,
     ) -> None:
         self.images = len(dataset)
         infos = map(dataset.get_data_info, range(self.images)) if by_shape else ()
@@ -61,16 +77,19 @@ class StepSampler(Sampler[Draw]):
         self.total_batch = total_batch
         self.seed = seed
         self.shuffle = shuffle
-        self.rank, self.processes = get_dist_info()
+        rank, processes = get_dist_info()
+        sizes = shares(total_batch, processes, passes)
+        self.own = (sum(sizes[:rank]) + np.arange(sizes[rank])) % total_batch
+        self.weight = sizes[rank] * processes / sum(sizes)
         self.batches_per_epoch = max(self.images // total_batch, 1)
         self.first_batch = 0
 
     def __len__(self) -> int:
-        return self.batches_per_epoch * self.total_batch // self.processes
+        return self.batches_per_epoch * len(self.own)
 
     def __iter__(self) -> Iterator[Draw]:
         first_epoch, skipped = divmod(self.first_batch, self.batches_per_epoch)
-        shape = (self.batches_per_epoch, self.processes, self.total_batch // self.processes)
+        shape = (self.batches_per_epoch, self.total_batch)
         for epoch in count(first_epoch):
             generator = np.random.default_rng([self.seed, epoch])
             order = generator.permutation(self.images) if self.shuffle else np.arange(self.images)
@@ -84,5 +103,5 @@ class StepSampler(Sampler[Draw]):
                 order = order.reshape(shape)
                 order = generator.permutation(order) if self.shuffle else order
             draws = np.stack([order, generator.integers(1 << 32, size=shape)], -1)
-            yield from map(Draw._make, draws[skipped:, self.rank].reshape(-1, 2).tolist())
+            yield from map(Draw._make, draws[skipped:, self.own].reshape(-1, 2).tolist())
             skipped = 0

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from mmengine.dist import get_world_size
+from mmengine.dist import get_rank, get_world_size
 
 from mmcil.compat import old_torch
 from mmcil.engine.checkpoints import ATOMIC_BACKEND
+from mmcil.engine.sampler import shares
 from mmcil.engine.speed import Speed
 from mmcil.engine.task import Settings
 from mmcil.errors import InputError, check_choice, check_count, check_keys
@@ -78,17 +79,16 @@ def _choose_workers(loader: Settings) -> None:
     loader.pop("persistent_workers", None)
 
 
-def check_batch(settings: Settings, processes: int) -> None:
-    """Refuse a total batch that cannot be shared out evenly."""
+def check_batch(settings: Settings) -> None:
+    """Refuse a total batch that cannot be split into equal passes."""
     total = settings["train_dataloader"].get("batch_size")
     passes = settings["optim_wrapper"].get("accumulative_counts", 1)
     check_count("train_dataloader.batch_size", total)
     check_count("optim_wrapper.accumulative_counts", passes)
-    if total % (processes * passes):
+    if total % passes:
         raise InputError(
-            f"train_dataloader.batch_size={total} is the total batch, and does not divide over "
-            f"{processes} processes with optim_wrapper.accumulative_counts={passes}. "
-            "Change one of the three."
+            f"train_dataloader.batch_size={total} is the total batch, and does not divide by "
+            f"optim_wrapper.accumulative_counts={passes}. Change one of the two."
         )
 
 
@@ -109,15 +109,17 @@ def set_train_loader(settings: Settings) -> None:
         "train_dataloader.sampler.type", sampler.get("type", "DefaultSampler"), stock_samplers
     )
 
-    total, processes = loader.get("batch_size"), get_world_size()
-    check_batch(settings, processes)
+    check_batch(settings)
+    total, passes = loader["batch_size"], settings["optim_wrapper"].get("accumulative_counts", 1)
     loader.update(
-        batch_size=total // processes,
+        batch_size=shares(total, get_world_size(), passes)[0],
         sampler=dict(type="StepSampler", total_batch=total, shuffle=sampler.get("shuffle", True)),
         worker_init_fn=dict(type="outlive_stop_signals"),
     )
     if sampler.get("seed") is not None:
         loader["sampler"]["seed"] = sampler["seed"]
+    if passes > 1:
+        loader["sampler"]["passes"] = passes
     if by_shape:
         loader["sampler"]["by_shape"] = True
     _choose_workers(loader)
@@ -224,15 +226,31 @@ def set_processes(settings: Settings) -> None:
     }
 
 
+def batch_shares(settings: Settings) -> list[int]:
+    """Return each process's images per update in a resolved stage."""
+    sampler = settings["train_dataloader"]["sampler"]
+    return shares(sampler["total_batch"], get_world_size(), sampler.get("passes", 1))
+
+
+def with_own_share(settings: Settings) -> Settings:
+    """Return a resolved stage for this process. Its config holds the first process's batch."""
+    if "total_batch" not in (settings.get("train_dataloader") or {}).get("sampler", {}):
+        return settings
+    loader = {**settings["train_dataloader"], "batch_size": batch_shares(settings)[get_rank()]}
+    return {**settings, "train_dataloader": loader}
+
+
 def batch_sizes(settings: Settings) -> dict[str, int]:
-    """Return the total batch of a resolved stage, and the batch that normalisation sees."""
-    loader, processes = settings["train_dataloader"], get_world_size()
-    per_pass = loader["batch_size"] // settings["optim_wrapper"].get("accumulative_counts", 1)
-    synchronised = settings.get("sync_bn") or any(
-        part.get("type") == "SyncBN" for part in nested_dicts(settings["model"])
+    """Return the total batch of a resolved stage, and the least that normalisation sees."""
+    sampler, own = settings["train_dataloader"]["sampler"], batch_shares(settings)
+    synchronised = (
+        settings.get("sync_bn")
+        or settings["model"].get("normalisation") == "renorm"
+        or any(part.get("type") == "SyncBN" for part in nested_dicts(settings["model"]))
     )
+    seen = sampler["total_batch"] if synchronised else min(own)
     return {
-        "processes": processes,
-        "effective_batch": loader["sampler"]["total_batch"],
-        "norm_batch": per_pass * processes if synchronised else per_pass,
+        "processes": len(own),
+        "effective_batch": sampler["total_batch"],
+        "norm_batch": seen // sampler.get("passes", 1),
     }

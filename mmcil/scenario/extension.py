@@ -19,7 +19,7 @@ class ExtensionScenario(Scenario):
         labelled_old: Old classes that the new images label too.
         origin: A hash of step 0's weights.
         scored_on: What the validation images are, for the results.
-        from_smoke: Whether step 0's weights come from a smoke run.
+        from_smoke: Whether to mark the weights as a smoke run's, as step 0's may be.
     """
 
     all_val_images: bool = True

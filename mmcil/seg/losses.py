@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import torch
 import torch.nn.functional as F
-from mmengine.dist import all_reduce
+from mmengine.dist import all_reduce, is_distributed
 from mmseg.registry import MODELS
 from torch import Tensor
 
@@ -114,8 +114,11 @@ class SupervisedLoss(PixelLoss, ABC):
             1.0 if self.class_weight is None else self.class_weight[(labels * labelled).long()]
         )
         total = (labelled * weights).sum() + self.counts_unlabelled * unlabelled.sum()
-        # Gradients are averaged over processes, so all must divide by the same number.
-        all_reduce(total, "mean")
+        if is_distributed():
+            # Gradients are averaged over all images, so each must count with the mean weight.
+            sums = torch.stack([total, total.new_full((), len(labels))])
+            all_reduce(sums)
+            total = len(labels) * sums[0] / sums[1]
         return total.clamp_min(1e-6)
 
 

@@ -124,9 +124,9 @@ def specialise_model(settings: Settings, context: StageContext) -> None:
     model["test_cfg"] = {"mode": "whole", **(model.get("test_cfg") or {})}
     if model["test_cfg"].get("calibration"):
         model["test_cfg"]["seen_classes"] = len(context.step.outputs) - len(context.step.new)
-    if context.step.shots and batch_sizes(settings)["norm_batch"] == 1:
-        model["freeze_pooled_statistics"] = True
     if context.method.labeller:
         model["labeller"] = context.complete(context.method.labeller, MODELS, "labeller")
     add_method(model, context, NETWORK_KEYS)
+    if context.step.shots and batch_sizes(settings)["norm_batch"] == 1:
+        model["freeze_pooled_statistics"] = True
     _set_classifier(settings, context)

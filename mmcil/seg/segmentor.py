@@ -22,6 +22,10 @@ from mmcil.seg.outputs import Batch, Outputs, run_network
 from mmcil.seg.teacher import Teacher
 
 
+def _has_no_loss(head: Any) -> bool:
+    return isinstance(head.loss_decode, nn.ModuleList) and not head.loss_decode
+
+
 @MODELS.register_module()
 class IncrementalSegmentor(StepModel, EncoderDecoder):
     """``EncoderDecoder`` with the same parameter names, further losses and a teacher.
@@ -70,6 +74,8 @@ class IncrementalSegmentor(StepModel, EncoderDecoder):
                 adopt_head(head, "model.decode_head", self._classifier)
             else:
                 adopt_head(head, "model.auxiliary_head")
+                if _has_no_loss(head):  # DDP would wait for its gradients.
+                    head.requires_grad_(False)
         if losses := [loss for loss in self.losses.values() if isinstance(loss, BatchLoss)]:
             with torch.no_grad():
                 probe = run_network(nn.Module.train(self, False), torch.zeros(1, 3, 64, 64))
@@ -139,6 +145,8 @@ class IncrementalSegmentor(StepModel, EncoderDecoder):
                 extra = [
                     (f"loss_{n}", x) for n, x in self.losses.items() if isinstance(x, PixelLoss)
                 ]
+            elif _has_no_loss(head):
+                continue
             else:
                 with self.speed.autocast(inputs.device):
                     logits, extra = head(student.features), []

@@ -11,7 +11,6 @@ from mmcil.engine.identity import base_identity
 from mmcil.engine.plan import make_plan
 from mmcil.engine.preflight import check_parts
 from mmcil.engine.resolve import Resolver, open_task
-from mmcil.engine.stock import check_batch
 from mmcil.engine.task import Settings, Task
 from mmcil.errors import InputError
 from mmcil.files import RESULTS, digest, read_record, step_folder
@@ -39,7 +38,7 @@ class Job:
     def command(self, processes: int) -> list[str]:
         """Write the job's config, and return the command that trains it."""
         write_config(self.config, self.folder / SWEEP_CONFIG)
-        torchrun = ["-m", "torch.distributed.run", "--standalone", f"--nproc_per_node={processes}"]
+        torchrun = ["-m", "mmcil.launch", "--standalone", f"--nproc_per_node={processes}"]
         return [
             sys.executable,
             *(torchrun if processes > 1 else []),
@@ -55,7 +54,6 @@ def plan_jobs(
     folder: Path,
     bases_folder: Path,
     last_step: int | None = None,
-    processes: int = 1,
 ) -> list[Job]:
     """Return a job per run. Runs whose step 0 is equal in everything get the same base job."""
     tasks: dict[str, Task] = {}
@@ -68,10 +66,6 @@ def plan_jobs(
             task = tasks.setdefault(run.cfg.default_scope, fresh_task)
             plan = make_plan(Resolver(run.cfg, folder / run.name, task))
             workdir.check_folder(plan, resume=True, last_step=last_step)
-            # A few-shot step sizes its own batch.
-            for stage in (s for step in plan.steps if not step.step.shots for s in step.stages):
-                if stage.kind == "train":
-                    check_batch(stage.settings, processes)
             # Building a network is slow, and seeds or image sets cannot make it fail.
             varying = ("scenario.", "data_root.", "randomness.")
             parts = [

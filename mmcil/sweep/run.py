@@ -115,7 +115,7 @@ def run_sweep(
             held.enter_context(locked(folder))
         if tune is not None:
             runs = _tuned(runs, tune, folder, None if dry_run else executor)
-        planned = plan_jobs(runs, folder, folder / BASES, processes=executor.processes)
+        planned = plan_jobs(runs, folder, folder / BASES)
         print(describe(planned), flush=True)
         if dry_run:
             return {}

@@ -1,7 +1,6 @@
 """The backbone of the closed-form head: frozen features, and random units on them."""
 
 import hashlib
-import os
 from typing import Any, ClassVar
 
 import torch
@@ -9,11 +8,11 @@ from mmengine.hooks import Hook
 from mmseg.registry import HOOKS, MODELS
 from torch import Tensor
 
-from mmcil.engine import TimmFeatures, unwrapped
+from mmcil.engine import TimmFeatures, memory_per_process, unwrapped
 from mmcil.errors import InputError
 
 CACHE_SHARE = 0.25
-"""Of the machine's memory."""
+"""Of the memory that the process may use."""
 
 
 @MODELS.register_module()
@@ -51,6 +50,7 @@ class FrozenFeatures(TimmFeatures):
             )
         self.expansion = torch.nn.Conv2d(self.widths[-1], channels - width, 1, bias=False)
         self.requires_grad_(False)
+        self._most_cached = CACHE_SHARE * memory_per_process()
 
     def init_weights(self) -> None:
         generator = torch.Generator().manual_seed(0)
@@ -64,8 +64,7 @@ class FrozenFeatures(TimmFeatures):
         if key in self.cache:
             return self.cache[key].to(image)
         features = self.read(image).half()  # Finer than the features' own noise.
-        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        if sum(kept.nbytes for kept in self.cache.values()) < CACHE_SHARE * memory:
+        if sum(kept.nbytes for kept in self.cache.values()) < self._most_cached:
             self.cache[key] = features.cpu()
         return features.to(image)
 

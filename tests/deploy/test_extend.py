@@ -18,7 +18,7 @@ from mmcil.compat import old_torch
 from mmcil.data.shapes import SHAPES
 from mmcil.deploy import segmentor
 from mmcil.deploy.extending.recipes import offered
-from mmcil.deploy.loading import open_folder, open_model
+from mmcil.deploy.loading import open_folder
 from mmcil.errors import InputError, Rejected
 
 BRIEF = {"train_cfg.max_iters": 3, "optim_wrapper.optimizer.lr": 0.001}
@@ -109,9 +109,9 @@ def test_a_large_image_is_predicted_in_tiles(extended, root, tmp_path, monkeypat
 
 
 def test_nothing_of_the_users_is_written_over(extended, root, stock):
-    with pytest.raises(InputError, match="holds other files"):
+    with pytest.raises(InputError, match="holds the images"):
         mmcil.predict(extended, root / "new/images", root / "new")
-    with pytest.raises(InputError, match="no export of mmcil's"):
+    with pytest.raises(InputError, match="no record of writing"):
         mmcil.export(extended, root / "stock")
     with pytest.raises(InputError, match="would write into the data folder"):
         mmcil.extend(*stock, root / "new", root / "new/run")
@@ -247,25 +247,6 @@ def test_a_config_that_does_not_fit_is_refused(root, stock, tmp_path):
         mmcil.extend(cfg, stock[1], root / "new", tmp_path)
 
 
-def test_a_sigmoid_model_keeps_its_predictions(stock, tmp_path):
-    from mmseg.apis import inference_model, init_model
-
-    cfg, saved = Config.fromfile(stock[0]), mmcil.compat.read_checkpoint(stock[1])
-    cfg.model.decode_head.update(num_classes=2, out_channels=1, threshold=0.4)
-    for kind in ("weight", "bias"):
-        rows = saved["state_dict"][f"decode_head.conv_seg.{kind}"]
-        saved["state_dict"][f"decode_head.conv_seg.{kind}"] = rows[1:2] - rows[:1]
-    saved["meta"]["dataset_meta"] = dict(classes=("background", "circle"))
-    torch.save(saved, tmp_path / "binary.pth")
-    trained, path = (
-        open_model(cfg, tmp_path / "binary.pth"),
-        str(stock[0].parent / "data/images/train_0000.png"),
-    )
-    expected = inference_model(init_model(cfg, str(tmp_path / "binary.pth"), "cpu"), path)
-    labels = trained.run(trained.fast_network("fp32"), trained.loader()(path))
-    assert np.array_equal(labels, expected.pred_sem_seg.data[0]) and 0 < labels.mean() < 1
-
-
 def test_a_part_that_stock_lacks_is_imported_and_named(tmp_path, capsys):
     mmcil.train("pifs/shapes", tmp_path / "run", smoke=True)
     mmcil.export(tmp_path / "run/step_1", tmp_path / "export")
@@ -275,6 +256,6 @@ def test_a_part_that_stock_lacks_is_imported_and_named(tmp_path, capsys):
     folder = write_folder(tmp_path / "data", ["background", "more"], [0, 1, 0, 0, 0, 0, 0], count=9)
     verdict = judged(*files, folder, tmp_path / "again", options=BRIEF)
     assert verdict["train_images"] > 5 and verdict["smoke"]
-    for model in (tmp_path / "export", tmp_path / "again"):
-        mmcil.export(model, tmp_path / "marked")
-        assert open_folder(tmp_path / "marked").smoke and "smoke run" in capsys.readouterr().out
+    for model in ("export", "again"):
+        marked = mmcil.export(tmp_path / model, tmp_path / f"marked_{model}")
+        assert open_folder(marked).smoke and "smoke run" in capsys.readouterr().out

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,12 +11,13 @@ import torch
 from folders import put
 from PIL import Image
 from stock_shapes import NEW, OLD, write_folder
-from support import Crash, Probe, assert_identical, torchrun, weights
+from support import Crash, Probe, assert_identical, is_locked, torchrun, weights
 
 import mmcil
 from mmcil.cli import main
 from mmcil.data.shapes import shapes_folder
 from mmcil.deploy.extending import features, synthesis
+from mmcil.deploy.extending.progress import Progress
 from mmcil.deploy.loading import open_folder
 from mmcil.errors import InputError
 
@@ -191,6 +193,23 @@ def test_max_drop_withdraws_the_export(root, stock, tmp_path):
     for limit, status in ((drop - 0.01, 3), (drop + 0.01, 0)):
         assert main([*command, "--max-drop", str(limit)]) == status
         assert (tmp_path / "export/model.pth").exists() == (status == 0)
+
+
+def test_the_work_folder_stays_locked_and_the_users_files_stay(root, stock, tmp_path, monkeypatch):
+    locked, announce = [], Progress.begin
+    theirs = [put(tmp_path / name, "mine") for name in ("held_out/a.png", "report.html")]
+    monkeypatch.setattr(
+        Progress, "begin", lambda *given: (locked.append(is_locked(tmp_path)), announce(*given))
+    )
+    command = partial(
+        mmcil.extend, *stock, root / "new", tmp_path, options={"train_cfg.max_iters": 2}
+    )
+    command()
+    assert len(locked) > 4 and all(locked) and not is_locked(tmp_path)
+    theirs.append(put(tmp_path / "export/config.py", "mine"))
+    with pytest.raises(InputError, match=r"config\.py has changed"):
+        command(resume=True)
+    assert all(path.read_text() == "mine" for path in theirs)
 
 
 def test_two_processes(few, root, stock, tmp_path):

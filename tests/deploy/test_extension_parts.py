@@ -129,7 +129,7 @@ def test_the_margin_is_a_standard_error():
 )
 def test_the_gate(changes, max_drop, reason):
     verdict = dict(per_class=dict(sheep=30), estimated={}, known={}, synthesised_agreement=None)
-    verdict.update(agreement=96, old=dict(cow=dict(change=-3, images=9)))
+    verdict.update(smoke=False, agreement=96, old=dict(cow=dict(change=-3, images=9)))
     reasons = objections({**verdict, **changes}, max_drop)
     assert [reason in text for text in reasons] == [True] * bool(reason)
 

@@ -1,12 +1,15 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 
 import pytest
 import ranks
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from support import (
     METHODS,
     PROBED,
@@ -18,12 +21,14 @@ from support import (
     assert_identical,
     compose,
     free_port,
+    logged,
     results,
     torchrun,
     weights,
 )
 
 import mmcil
+from mmcil.engine.sampler import shares
 
 # With normalisation frozen or per image, how a batch is split cannot matter.
 EXACT = {
@@ -72,9 +77,9 @@ def task(folder, method, name, **keys):
     }
 
 
-def in_two_processes(folder, tasks):
+def in_processes(folder, tasks, count=2):
     (folder / "tasks.json").write_text(json.dumps(tasks))
-    return torchrun(ranks.__file__, folder / "tasks.json")
+    return torchrun(ranks.__file__, folder / "tasks.json", processes=count)
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +97,7 @@ def two(tmp_path_factory, private_cache):
         resumed = dict(work_dir=str(folder / name / "resumed"), base=calm["work_dir"])
         tasks += [calm, {**calm, **resumed, "crash": [1, 3]}]
     solved = dict(config="closed_form/shapes", work_dir=str(folder / "solved"), options=SOLVED)
-    done = in_two_processes(folder, [*tasks, {**solved, "last_step": 0}, solved])
+    done = in_processes(folder, [*tasks, {**solved, "last_step": 0}, solved])
     assert done.returncode == 0, done.stderr
     return folder
 
@@ -167,9 +172,53 @@ def test_accumulation_gives_the_gradients_of_the_whole_batch(tmp_path, monkeypat
     assert (protocol["effective_batch"], protocol["norm_batch"]) == (4, 2)
 
 
+def test_uneven_shares_give_one_processs_gradient(tmp_path, monkeypatch):
+    monkeypatch.setattr(Probe, "calls", {})
+    renormalised = {"model.backbone.norm_eval": False, "method.normalisation": "renorm"}
+    cases = {
+        "ten": {"train_dataloader.batch_size": 10, **renormalised},
+        "two": {"train_dataloader.batch_size": 2, "model.decode_head.loss_decode": {}},
+    }
+    tasks = []
+    for name, options in cases.items():
+        ranks.perform(one := task(tmp_path, "mib", f"{name}/one", options={**EXACT, **options}))
+        tasks.append(dict(one, work_dir=one["work_dir"] + "_of_three", base=one["work_dir"]))
+    done = in_processes(tmp_path, tasks, 3)
+    assert done.returncode == 0, done.stderr
+    assert "batch 10 (3 or 4 per process)" in done.stdout and "outnumber" in done.stdout
+    for name in cases:
+        one, three = (tmp_path / "mib" / name / own for own in ("one", "one_of_three"))
+        assert_same_gradients(three / "step_1/gradients_2.pt", one / "step_1/gradients_0.pt")
+        assert logged(three / "step_1")["loss"] == pytest.approx(
+            logged(one / "step_1")["loss"], 1e-3
+        )
+    assert results(tmp_path / "mib/ten/one_of_three")["protocol"]["norm_batch"] == 10
+
+
+@given(st.integers(1, 30), st.integers(1, 70), st.integers(1, 4))
+def test_shares_hold_each_image_equally_often(units, processes, passes):
+    sizes = shares(units * passes, processes, passes)
+    assert sum(sizes) % (units * passes) == 0 and not any(size % passes for size in sizes)
+    assert 0 < min(sizes) >= max(sizes) - passes
+    assert sum(sizes) == units * passes or processes > units
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1])
+def test_a_signal_to_the_launch_script_saves_and_exits(number, tmp_path):
+    environment = {**os.environ, "PYTHON": sys.executable, "PORT": str(free_port())}
+    command = [ROOT / "tools/dist_train.sh", "mib/shapes", "2", "--work-dir", tmp_path]
+    command += as_arguments({**QUICK, "train_cfg.max_epochs": 1000})
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as job:
+        next(line for line in job.stdout if "Epoch(train)" in line)
+        job.send_signal(number)
+        job.communicate(timeout=60)
+    assert job.returncode == 143
+    assert (tmp_path / "step_0/interrupted.pth").exists()
+
+
 def test_one_failure_ends_all_processes_with_its_cause(tmp_path):
-    done = in_two_processes(tmp_path, [task(tmp_path, "mib", "run", fail=True)])
-    assert done.returncode != 0
+    done = in_processes(tmp_path, [task(tmp_path, "mib", "run", fail=True)])
+    assert done.returncode == 1
     assert "the disk of process 1 is gone" in done.stderr
 
 

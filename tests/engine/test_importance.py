@@ -126,3 +126,16 @@ def test_a_checkpoint_without_importance_is_an_error(tmp_path):
     torch.save({**torch.load(path, weights_only=True), "importance": {}}, path)
     with pytest.raises(InputError, match="holds no PI importance weights"):
         mmcil.train(config, tmp_path / "run", options=QUICK, resume=True)
+
+
+@pytest.mark.parametrize("hook", ["EWCHook", "PIHook", "RWHook"])
+def test_a_detectors_background_row_stays_last(hook, tmp_path):
+    name, old = "roi_head.bbox_head.fc_cls.bias", torch.tensor([1.0, 2, 3])
+    statistics = {key: {name: old} for key in ("fisher", "score")}
+    built = HOOKS.build(dict(type=hook))
+    saved = dict(state_dict={name: old}, importance={built.name: statistics})
+    torch.save(saved, tmp_path / "a.pth")
+    built.parameters = {name: torch.zeros(5)}
+    built._load_previous(tmp_path / "a.pth")
+    assert built._anchors[name].tolist() == [1, 2, 0, 0, 3]
+    assert built._root_importance[name][2:].bool().tolist() == [False, False, True]

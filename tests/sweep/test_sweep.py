@@ -124,7 +124,6 @@ def test_seeds_are_averaged_with_their_spread():
         (dict(grid={"scenario.task": ["4-2", "4-3"]}), "task=4-3: scenario.task"),
         (dict(grid={"seed": range(1000), "scenario.holdout": range(1000)}), "more than 10000 runs"),
         (dict(tune={"method.losses.kd.loss_weight": ["a"]}), "--tune takes"),
-        (dict(gpus_per_run=3), "does not divide over 3 processes"),
         (dict(slurm={"partitoin": "x"}), "partitoin"),
     ],
 )

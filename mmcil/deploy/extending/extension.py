@@ -6,8 +6,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import torch
 from mmengine import Config
+from mmengine.dist import get_world_size
 
 from mmcil.deploy.extending import synthesis
 from mmcil.deploy.extending.completion import Completion
@@ -28,6 +28,7 @@ from mmcil.deploy.trained import Trained
 from mmcil.engine import workdir
 from mmcil.engine.config import load_config
 from mmcil.engine.distributed import on_main_process
+from mmcil.engine.hardware import describe_devices
 from mmcil.engine.plan import Plan
 from mmcil.engine.preflight import check_parts
 from mmcil.engine.resolve import Resolver, open_task
@@ -36,6 +37,8 @@ from mmcil.errors import InputError
 from mmcil.files import RUN_RECORD
 
 FIRST_LABELS = "labels"
+LEAST_ITERATIONS = 10
+"""Whoever asks for fewer only tries the command, and the result is marked as a smoke run's."""
 USUAL_TRIALS, USUAL_BALANCES = 3, 2
 
 
@@ -73,7 +76,10 @@ class Extension:
 
     def _config(self, completed: Path | None) -> Config:
         settings = run_config(self.inputs, self.recipe, self.work_dir, completed)
-        return load_config(settings, self.options, seed=self.seed)
+        cfg = load_config(settings, self.options, seed=self.seed)
+        if fixed_settings(cfg, self.options).get("iterations", LEAST_ITERATIONS) < LEAST_ITERATIONS:
+            cfg.scenario.from_smoke = True
+        return cfg
 
     def _lengths(self) -> list[int]:
         """Return the iterations of each round that may be run."""
@@ -87,7 +93,7 @@ class Extension:
 
     def describe(self) -> str:
         """Return the plan."""
-        inputs, device = self.inputs, "a GPU" if torch.cuda.is_available() else "the CPU"
+        inputs, device = self.inputs, describe_devices(get_world_size())
         taught = [f"New: {', '.join(inputs.new)}."] * bool(inputs.new)
         taught += [f"More examples of: {', '.join(inputs.known)}."] * bool(inputs.known)
         old = sum(image.contents is not None for image in inputs.others)

@@ -165,7 +165,7 @@ def _learned_nothing(verdict: Settings) -> bool:
 def objections(verdict: Settings, max_drop: float | None) -> list[str]:
     """Return the reasons not to export a model with these scores."""
     reasons, kept = [], verdict["agreement"]
-    if _learned_nothing(verdict):
+    if not verdict["smoke"] and _learned_nothing(verdict):
         reasons.append("It learned nothing from the folder.")
     images = sum(own["images"] for own in verdict["old"].values())
     if kept is not None and kept < LEAST_KEPT and (images >= LEAST_IMAGES or "val" in verdict):

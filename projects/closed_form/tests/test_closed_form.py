@@ -13,6 +13,7 @@ from support import results, weights
 import mmcil
 from mmcil.compat import old_torch
 from mmcil.data.shapes import SHAPES, shapes_folder
+from mmcil.engine import CARRIED, read_carried
 from mmcil.errors import InputError
 from mmcil.functional.smoothing import edge_aware
 
@@ -119,6 +120,22 @@ def test_an_export_is_extended_from_a_folder_of_renamed_images(joint, tmp_path):
     summary = mmcil.extend(*files, tmp_path / "new", tmp_path / "run", options=options)
     assert summary["method"] == "closed_form"
     torch.testing.assert_close(classifier(tmp_path / "run"), classifier(joint), rtol=0, atol=1e-4)
+
+
+def test_an_export_holds_what_derives_from_the_images_apart(joint, tmp_path):
+    export = mmcil.export(joint, tmp_path / "export")
+    saved, sums = torch.load(export / "model.pth"), read_carried(export / "model.pth")
+    assert saved.keys() == {"meta", "state_dict"} and sums.keys() == {"closed_form"}
+    # The sums are only good for the weights that they were exported with.
+    saved["state_dict"]["decode_head.conv_seg.bias"] += 1
+    torch.save(saved, export / "other.pth")
+    assert read_carried(export / "other.pth") == {}
+    # Format 1 also allows them inside the model's file.
+    torch.save({**saved, CARRIED: sums}, export / "other.pth")
+    assert read_carried(export / "other.pth").keys() == {"closed_form"}
+    (export / "private_state.pth").unlink()
+    mmcil.predict(export, f"{shapes_folder('train', None)}/images/train_0000.png", tmp_path / "out")
+    assert (tmp_path / "out/masks/train_0000.png").exists()
 
 
 @pytest.mark.skipif(not old_torch.MODERN, reason="needs torch 2.6")

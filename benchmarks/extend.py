@@ -194,7 +194,7 @@ def table(results):
         new = [
             f"{own['new']:.1f}",
             f"{own['aim']:.1f}",
-            f"{own['new'] / max(own['aim'], 1e-9):.0%}",
+            f"{own['new'] / own['aim']:.0%}" if own["aim"] >= 1 else "-",
         ]
         verdict = [" ".join(own["lost"]), " ".join(own["missed"]), own["named"], own["unmeasured"]]
         drawn.add_row([case, *old, *new, *verdict, f"{own['minutes']:.1f}"])

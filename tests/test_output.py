@@ -80,7 +80,7 @@ def test_predict_keeps_corrections_and_leaves_nothing_stale(quick_run, tmp_path)
 def test_export_replaces_only_its_own_runs_export(name, quick_run, tmp_path):
     out = mmcil.export(quick_run / "step_0", tmp_path / "out")
     mmcil.export(quick_run, out)
-    assert torch.load(out / "model.pth")["meta"]["dataset_meta"]["classes"][-1] == "star"
+    assert torch.load(out / "model.pth")["meta"]["dataset_meta"]["classes"][-1] == "diamond"
     other = shutil.copytree(quick_run / "step_0", tmp_path / "other/step_0")
     refused(tmp_path, "another model", mmcil.export, other, out)
     put(out / name, "mine")
@@ -88,7 +88,8 @@ def test_export_replaces_only_its_own_runs_export(name, quick_run, tmp_path):
 
 
 def test_train_leaves_the_users_files_alone(quick_run, tmp_path):
-    folders.write_masks(data := tmp_path / "data")
+    for split in ("train", "val"):
+        folders.write_masks((data := tmp_path / "data") / split)
     options = {"scenario.steps": [["box"], ["disc"]], "train_dataloader.batch_size": 2}
     for work_dir in (data, data / "run"):
         given = dict(data_root=data, options=options, smoke=True)

@@ -168,7 +168,8 @@ def test_an_export_extends_again_and_names_stay_text(extended, tmp_path):
     bias = after["decode_head.conv_seg.bias"].numpy()
     assert bias[7] == pytest.approx(bias[:7].mean() - 2.5, abs=0.1)
     config = Config.fromfile(tmp_path / "run/export/config.py")
-    assert config.test_dataloader.dataset.metainfo.classes == ("background", *SHAPES, name)
+    *old, new = config.test_dataloader.dataset.metainfo.classes
+    assert (old, new) == (["background", *SHAPES], name.replace("\n", " "))
 
 
 def test_a_model_without_background(root, tmp_path):

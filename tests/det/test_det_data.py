@@ -79,7 +79,7 @@ def test_ordinary_xml_reads_as_clean(old, new, tmp_path):
         ),
         ("<xmin>1</xmin>", "", "Object 1 in .*_00.xml lacks"),
         ("<width>40", "<width>80", "_00.xml is 80x32, but its image is 40x32"),
-        ("</annotation>", "", "_00.xml is not a VOC annotation"),
+        ("</annotation>", "", "_00.xml cannot be read as XML"),
     ],
 )
 def test_a_faulty_annotation_is_named(old, new, message, tmp_path):
@@ -90,7 +90,7 @@ def test_a_faulty_annotation_is_named(old, new, message, tmp_path):
 
 def test_a_box_of_no_area_is_left_out_and_named(tmp_path):
     edit(write_voc07(tmp_path) / XML, "<xmin>1<", "<xmin>30<")
-    with pytest.warns(UserWarning, match="1 boxes of no area, such as Object 1 in .*_00.xml"):
+    with pytest.warns(UserWarning, match="1 objects have no area, and are left out: Object 1 in .*_00.xml"):
         assert len(voc_objects(tmp_path)[0]) == 2
 
 

@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 RATE_FACTOR, MOST_RATE_STEPS, GROWTH = 3, 3, 3
 ALPHA_STEP, LEAST_ALPHA, SHIFT_STEP, MOST_SHIFT = 0.15, 0.4, 0.5, 3.0
-LEAST_SPARED = 0.6
+LEAST_SPARED = 0.3
 """The share of the new score that must survive a balance for which there is no evidence."""
 CLEAR_LEAD, WORTH_A_ROUND = 2.0, 2.5
 """In points of merit: what counts as better, and what a further round must promise."""

@@ -23,7 +23,8 @@ def predictions(work_dir: Path, method: str) -> list[Image.Image]:
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         mmcil.evaluate(f"{method}/shapes", work_dir / method / "step_1/final.pth", show_dir=folder)
         return [
-            Image.open(path).convert("RGB") for path in sorted(Path(folder).glob("*.png"))[:EXAMPLES]
+            Image.open(path).convert("RGB")
+            for path in sorted(Path(folder).glob("*.png"))[:EXAMPLES]
         ]
 
 

@@ -1,5 +1,5 @@
 """EWF: endpoints weight fusion."""
 
-from mmcil.engine.fusion import WeightFusionHook
+from mmcil.engine import WeightFusionHook
 
 __all__ = ["WeightFusionHook"]

@@ -90,7 +90,9 @@ def test_a_faulty_annotation_is_named(old, new, message, tmp_path):
 
 def test_a_box_of_no_area_is_left_out_and_named(tmp_path):
     edit(write_voc07(tmp_path) / XML, "<xmin>1<", "<xmin>30<")
-    with pytest.warns(UserWarning, match="1 objects have no area, and are left out: Object 1 in .*_00.xml"):
+    with pytest.warns(
+        UserWarning, match="1 objects have no area, and are left out: Object 1 in .*_00.xml"
+    ):
         assert len(voc_objects(tmp_path)[0]) == 2
 
 

@@ -47,7 +47,7 @@ def test_scores_repeat_and_pictures_are_saved(learned, tmp_path):
     config, weights = learned / "mma/run_config.py", learned / "mma/step_1/final.pth"
     few = {"val_dataloader.dataset.indices": 2, "val_evaluator": None}
     mmcil.evaluate(config, weights, show_dir=tmp_path, options=few)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["val_0000.png", "val_0001.png"]
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["val_0000.png", "val_0001.png"]
     (again,) = mmcil.evaluate(config, weights)["steps"]
     assert again["per_class"] == results(learned / "mma")["steps"][1]["per_class"]
 

@@ -74,7 +74,9 @@ class Output:
     def obstacle(self, name: str) -> str | None:
         """Return why a file may be neither replaced nor deleted, if so."""
         path = self.folder / name
-        for inner in (self.folder / part for part in (name, *PurePath(name).parents[:-1])):
+        for inner in (
+            self.folder / part for part in (PurePath(name), *PurePath(name).parents[:-1])
+        ):
             if inner.is_symlink():
                 return f"{inner} is a link"
         if not (nearest := next(own for own in path.parents if own.exists())).is_dir():

@@ -165,3 +165,10 @@ def write_tags(root, text="image,box,disc\na.jpg,1,0\nb.jpg,0,1\nc.jpg,1,1\nd.jp
     write_images(root / "images")
     put(root / "classes.txt", "box\ndisc\n")
     put(root / "tags.csv", text)
+
+
+def as_windows_saves(root):
+    for path in root.rglob("*"):
+        if path.suffix in (".txt", ".csv", ".json", ".xml", ".yaml", ".names"):
+            text = path.read_text("utf-8-sig").replace(",", ";" if path.suffix == ".csv" else ",")
+            path.write_text(text + "\n\n", "utf-8-sig", newline="\r\n")

@@ -13,6 +13,7 @@ from mmcil.data.images import check_pixels
 from mmcil.data.objects import Annotation, whole_number
 from mmcil.data.run_lengths import encode_patch
 from mmcil.data.text_files import expecting, read_json
+from mmcil.errors import InputError
 
 LINES = ("line", "linestrip")
 BOXES = ("rectangle", "rotation", "oriented_rectangle")
@@ -42,6 +43,8 @@ def _object(drawn: dict[str, Any], kind: str, source: str, size: tuple[int, int]
 
 def _draw(canvas: Canvas, drawn: dict[str, Any], source: str) -> None:
     kind = drawn.get("shape_type") or "polygon"
+    if drawn["label"] is None or not str(drawn["label"]).strip():
+        raise InputError(f"{source} has no label. Give it a class, or delete it.")
     flags = {name for name, on in (drawn.get("flags") or {}).items() if on}
     canvas.unused += [("shapes' flags", source)] * bool(flags.difference(IGNORING_FLAGS))
     if kind in LINES:

@@ -79,7 +79,7 @@ def _mask_fault(mask: Any, source: str, image: ImageFacts) -> str | None:
     # pycocotools walks each edge pixel by pixel, however far it strays.
     reach = 10 * max(image.width, image.height)
     if not all(isinstance(v, (int, float)) and abs(v) <= reach for p in mask or () for v in p):
-        return f"{source} has a polygon whose corners are not near its image."
+        return f"{source} has a polygon whose corners are not numbers near its image."
     return None
 
 

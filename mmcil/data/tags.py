@@ -17,8 +17,8 @@ Tags = list[set[int] | None]
 """Per image, the ids of its classes, or None if nothing is said about it."""
 Row = tuple[int, list[str]]
 
-YES = {"1", "1.0", "1,0", "1.00", "1,00", "true", "yes", "x"}
-NO = {"0", "0.0", "0,0", "0.00", "0,00", "false", "no", ""}
+YES = {"1", "1.0", "1,0", "1.00", "1,00", "1.00e+00", "true", "yes", "x"}
+NO = {"0", "0.0", "0,0", "0.00", "0,00", "0.00e+00", "false", "no", ""}
 
 
 class TagTable(NamedTuple):
@@ -42,7 +42,7 @@ def _words(cell: str, classes: ClassList) -> list[str | int]:
         return classes.get(word) is not None
 
     parts = [cell] if known(cell) else [part.strip() for part in re.split("[,;|\t]", cell)]
-    words = []
+    words: list[str] = []
     for part in filter(None, parts):
         several = not known(part) and all(known(w) or w.isdecimal() for w in part.split())
         words += part.split() if several else [part]

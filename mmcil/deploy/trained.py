@@ -153,7 +153,7 @@ class Trained(ABC):
         weights = copy.copy(self.weights)
         weights.update({key: tensor.contiguous() for key, tensor in weights.items()})
         checkpoint = {"meta": dict(meta, exported=True, smoke=self.smoke), "state_dict": weights}
-        files = {
+        files: dict[str, bytes | memoryview] = {
             WEIGHTS_FILE: checkpoint_bytes(plain_data(checkpoint)),
             CONFIG_FILE: config_bytes(self.stock_config()),
         }

@@ -32,7 +32,7 @@ def _signature(value: Any) -> Hashable:
         return tuple(map(_signature, value))
     if isinstance(value, nn.Module):
         return id(value), value.training
-    return getattr(getattr(value, "func", value), "__qualname__", type(value))
+    return getattr(getattr(value, "func", value), "__qualname__", type(value).__name__)
 
 
 def relative_error(found: Any, expected: Any) -> float:

@@ -1,6 +1,6 @@
 """The strip-wise driver that runs every pixel loss."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -127,7 +127,8 @@ def pixel_sums(
     # Looking at the values is free on a CPU, but would stall a GPU.
     bounded = logits.device.type == "cpu" and all(maps.abs().max() < SAFE_BITS for maps in both)
     compiled = logits.is_cuda if compiled is None else compiled
-    run: Any = partial(loss_compiler(), run_strip) if compiled else run_strip
+    run: Callable[..., tuple[Tensor, Tensor]]
+    run = partial(loss_compiler(), run_strip) if compiled else run_strip
     eager_cpu = logits.is_cpu and not compiled
     scratch = Scratch(enabled=eager_cpu)
     every_image = torch.arange(len(logits), device=logits.device)

@@ -167,6 +167,11 @@ def test_labelme_groups_holes_and_ignored_regions(tmp_path):
     assert [x["bbox"] for x in sample["instances"]] == [[2, 2, 22, 22], [30, 2, 40, 12]]
 
 
+def test_a_shape_without_a_label_is_no_class(tmp_path):
+    with pytest.raises(InputError, match=r"Shape 1 in .*a\.json has no label"):
+        labelme(tmp_path, (None, (2, 2, 9, 9), None))
+
+
 def test_labelme_flags_are_tags_unless_there_are_shapes(tmp_path):
     write_images(tmp_path / "flags", "abcde")
     for name, on in zip(
@@ -456,13 +461,6 @@ def test_checks_and_pictures_see_what_the_toolboxes_load(kind, size, tmp_path):
     assert np.array_equal(open_photo(path, 100), loaded[..., ::-1])
 
 
-def as_windows_saves(root):
-    for path in root.rglob("*"):
-        if path.suffix in (".txt", ".csv", ".json", ".xml", ".yaml", ".names"):
-            text = path.read_text().replace(",", ";" if path.suffix == ".csv" else ",")
-            path.write_text(text + "\n\n", "utf-8-sig", newline="\r\n")
-
-
 @pytest.mark.parametrize("windows", [False, True])
 def test_the_reference_exports(windows, shared, tmp_path):
     source = shared / "data/tool_exports"
@@ -471,7 +469,7 @@ def test_the_reference_exports(windows, shared, tmp_path):
             continue
         root = shutil.copytree(source / name, tmp_path / name, copy_function=shutil.copyfile)
         if windows:
-            as_windows_saves(root)
+            folders.as_windows_saves(root)
         try:
             contents = read_folder(root, right.get("flags", [None])[-1])
         except InputError as error:

@@ -224,7 +224,7 @@ def test_limits_are_refused(tmp_path, monkeypatch):
     folders.write_coco(tmp_path)
     (content := folders.coco())["annotations"][0]["segmentation"] = [[0, 0, 1e12, 0, 5, 5]]
     put(tmp_path / "annotations.json", content)
-    assert "not near its image" in mmcil.check(tmp_path).faults[0]
+    assert "not numbers near its image" in mmcil.check(tmp_path).faults[0]
     monkeypatch.setattr(images, "MAX_FILE_BYTES", 1000)
     assert "annotations.json is over" in mmcil.check(tmp_path).faults[0]
     monkeypatch.undo()
@@ -270,11 +270,16 @@ def test_holding_out_leaves_each_class_enough(class_sets):
     assert val or min(left.values(), default=0) <= 5
 
 
-def test_the_reference_folders(shared):
+@pytest.mark.parametrize("windows", [False, True])
+def test_the_reference_folders(windows, shared, tmp_path):
     messages = dict(
         seg_unknown_id="id 7", seg_size="24x16", seg_exif_raw="EXIF", seg_no_mask="mask"
     )
-    root = shared / "data/user_files"
+    root = shutil.copytree(
+        shared / "data/user_files", tmp_path / "a", copy_function=shutil.copyfile
+    )
+    if windows:
+        folders.as_windows_saves(root)
     for folder in sorted(path for path in root.iterdir() if path.is_dir()):
         found = mmcil.check(folder)
         if folder.name in messages:

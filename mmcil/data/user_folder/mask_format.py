@@ -97,7 +97,7 @@ class _Decoder:
                     f"{path} is a colour mask. List each class's R G B in palette.txt."
                 )
             index = colour[0]
-        if index in self.values:
+        if index is not None and index in self.values:
             return self.values[index]
         if index is None or self.count <= index != IGNORED:
             raise InputError(

@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.mmcil-installed
 
-.PHONY: demo test test-all test-gpu lint docs
+.PHONY: demo test test-all test-gpu gpu-report lint docs
 
 demo: $(INSTALLED)
 	$(BIN)/python tools/demo.py
@@ -16,6 +16,9 @@ test-all: $(INSTALLED)
 
 test-gpu: $(INSTALLED)
 	MMCIL_TEST_GPU=1 $(BIN)/python -m pytest tests/test_gpu.py
+
+gpu-report: $(INSTALLED)
+	$(BIN)/python benchmarks/gpu_report.py $(if $(PLAIN),--plain $(PLAIN))
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

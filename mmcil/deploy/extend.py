@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
+from mmcil.compat import read_checkpoint
 from mmcil.deploy.export import EXPORT_FILES, export, export_output
 from mmcil.deploy.extending.extension import Extension
 from mmcil.deploy.extending.inputs import Inputs
@@ -14,7 +15,9 @@ from mmcil.deploy.extending.recipes import default_recipe
 from mmcil.deploy.extending.run_config import GIVEN
 from mmcil.deploy.extending.verdict import objections
 from mmcil.deploy.loading import open_folder, open_model
+from mmcil.deploy.trained import WEIGHTS_FILE
 from mmcil.engine import workdir
+from mmcil.engine.carried import fingerprint
 from mmcil.engine.config import ConfigSource
 from mmcil.engine.distributed import on_main_process, say, start_processes
 from mmcil.engine.runners import CONFIG_FILE
@@ -95,14 +98,23 @@ def _verdict(extension: Extension, max_drop: float | None) -> Settings:
     return {**verdict, "exported": not reasons, "reasons": reasons}
 
 
+def _is_exported(work_dir: Path) -> bool:
+    """A finished run that is resumed leaves its export alone, which the user may have edited."""
+    weights = work_dir / EXPORT / WEIGHTS_FILE
+    if not weights.is_file() or not weights.with_name(CONFIG_FILE).is_file():
+        return False
+    theirs = read_checkpoint(weights).get("state_dict", {})
+    return fingerprint(theirs) == open_folder(work_dir).fingerprint()
+
+
 def _publish(verdict: Settings, work_dir: Path) -> None:
     write_run_file(work_dir / SUMMARY, json_bytes(verdict))
     if (work_dir / RESULTS).exists():
         print(f"Report: {write_page(work_dir, work_dir)}")
-    if verdict["exported"]:
-        export(work_dir, work_dir / EXPORT)
-    else:  # An earlier call, with a wider --max-drop, may have exported this model.
+    if not verdict["exported"]:  # An earlier call, with a wider --max-drop, may have exported it.
         export_output(work_dir, work_dir / EXPORT).clear()
+    elif not _is_exported(work_dir):
+        export(work_dir, work_dir / EXPORT)
 
 
 def extend(

@@ -262,6 +262,8 @@ def _drop_training(settings: Settings) -> None:
     for key in ("val_dataloader", "val_cfg", "val_evaluator"):
         del settings[key]
     settings["default_hooks"]["checkpoint"] = None
+    # Tuning cuDNN anew for each image's size would take longer than the pass.
+    (settings.get("env_cfg") or {}).pop("cudnn_benchmark", None)
 
 
 def _shrink_batch(settings: Settings, images: int) -> None:

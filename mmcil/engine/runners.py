@@ -43,6 +43,7 @@ def stock_runner(settings: Settings) -> Iterator[Runner]:
     # The Runner prints its config several times and with each checkpoint; formatting is slow.
     cfg = Config({**with_own_share(settings), "experiment_name": name}, format_python_code=False)
     object.__setattr__(cfg, "_filename", str(Path(settings["work_dir"]) / CONFIG_FILE))
+    tuned = torch.backends.cudnn.benchmark
     with redirect_stdout(io.StringIO()) as hidden:
         runner = Runner.from_cfg(cfg)
     handlers = runner.logger.handlers
@@ -65,4 +66,5 @@ def stock_runner(settings: Settings) -> Iterator[Runner]:
         if "torch._dynamo" in sys.modules:
             torch.compiler.reset()  # Each step's shapes would count towards the recompile limit.
         loss_compiler.cache_clear()
+        torch.backends.cudnn.benchmark = tuned
         torch.cuda.empty_cache()

@@ -207,6 +207,8 @@ def test_the_work_folder_stays_locked_and_the_users_files_stay(root, stock, tmp_
     command()
     assert len(locked) > 4 and all(locked) and not is_locked(tmp_path)
     theirs.append(put(tmp_path / "export/config.py", "mine"))
+    assert command(resume=True)["exported"]
+    (tmp_path / "export/model.pth").unlink()
     with pytest.raises(InputError, match=r"config\.py has changed"):
         command(resume=True)
     assert all(path.read_text() == "mine" for path in theirs)

@@ -86,6 +86,7 @@ def run_config(inputs: Inputs, recipe: Recipe, work_dir: Path, completed: Path |
     trained, own = inputs.trained, copy.deepcopy(recipe.settings)
     runtime = read_config(shipped("configs") / "_base_" / RUNTIMES[trained.scope]).to_dict()
     runtime.pop("tta_pipeline", None)
+    runtime["env_cfg"].pop("cudnn_benchmark", None)  # The user's images may vary in size.
     imports = [*runtime["custom_imports"]["imports"], *trained.needed_imports()]
     imports += as_list(own.pop("custom_imports", {}).get("imports"))
     settings = {

@@ -2,16 +2,25 @@
 
 import tempfile
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from mmengine import Config
 from mmengine.hooks import Hook
 
-from mmcil.engine.checkpoints import check_fit, read_own_checkpoint, take_method_state, unwrapped
+from mmcil.compat import read_checkpoint
+from mmcil.engine.checkpoints import (
+    check_fit,
+    read_own_checkpoint,
+    take_method_state,
+    unwrapped,
+    write_checkpoint,
+)
 from mmcil.engine.config import ConfigSource, load_config
 from mmcil.engine.distributed import on_main_process, say, start_processes
 from mmcil.engine.plan import scoring_protocol
-from mmcil.engine.resolve import Resolver
+from mmcil.engine.resolve import Resolver, open_task
 from mmcil.engine.runners import stock_runner
 from mmcil.engine.task import Settings
 from mmcil.engine.workdir import data_folders
@@ -29,7 +38,7 @@ def _score(settings: Settings, hooks: Sequence[Hook]) -> tuple[Settings, Setting
     with stock_runner(settings) as runner:
         weights = read_own_checkpoint(settings["load_from"])["state_dict"]
         take_method_state(weights)
-        remedy = "Use the config that trained it, run_config.py in its run's folder."
+        remedy = "Use the config that trained it, such as run_config.py in its run's folder."
         check_fit(unwrapped(runner.model), weights, settings["load_from"], remedy)
         del weights
         for hook in hooks:
@@ -56,6 +65,25 @@ def score(
     return scores, details
 
 
+def _in_own_form(cfg: Config, checkpoint: Path, scratch: Path) -> Path:
+    """Return the checkpoint, or a translated copy if a method's authors' code wrote it."""
+    task = open_task(cfg.to_dict())
+    if not (translated := task.translate(read_checkpoint(checkpoint), str(checkpoint))):
+        return checkpoint
+    (weights, outputs), resolver = translated, Resolver(cfg, scratch, task)
+    steps = resolver.steps[: len(outputs)]
+    if [len(step.outputs) for step in steps] != [*accumulate(outputs)]:
+        raise InputError(
+            f"{checkpoint} has classifiers of {outputs} outputs, which are not this scenario's "
+            "steps. Set scenario.task to the one that it was trained on."
+        )
+    index, described = steps[-1].index, dict(classes=steps[-1].names)
+    meta = dict(format=FORMAT, step=index, step_sizes=resolver.step_sizes(index), smoke=False)
+    copy = scratch / checkpoint.name
+    write_checkpoint(copy, dict(meta=dict(meta, dataset_meta=described), state_dict=weights))
+    return copy
+
+
 def evaluate(
     config: ConfigSource,
     checkpoint: str | Path,
@@ -72,7 +100,8 @@ def evaluate(
 
     Args:
         config: The run's config: a file, a shipped name or a ``Config``.
-        checkpoint: A checkpoint of that run. It says which step it belongs to.
+        checkpoint: A checkpoint of that run, or one that the MiB family's code wrote. It says
+            which step it belongs to.
         data_root: The data set's folder.
         work_dir: Where to keep the log. By default it is discarded.
         out: A JSON file for the results.
@@ -83,8 +112,6 @@ def evaluate(
     """
     cfg = load_config(config, options, data_root=data_root)
     start_processes(launcher, (cfg.get("env_cfg") or {}).get("dist_cfg", {}))
-    meta = read_own_checkpoint(checkpoint)["meta"]
-    cfg.smoke = meta["smoke"]
     inputs = {"the data folder": [*data_folders(cfg.to_dict())]}
     for option, path in (("--out", out), ("--show-dir", show_dir), ("--work-dir", work_dir)):
         if path is not None:
@@ -96,6 +123,9 @@ def evaluate(
         on_main_process(lambda: shown.claim(shown.earlier()))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(work_dir or scratch) / "test"
+        weights = _in_own_form(cfg, Path(checkpoint), Path(scratch))
+        meta = read_own_checkpoint(weights)["meta"]
+        cfg.smoke = meta["smoke"]
         resolver = Resolver(cfg, folder)
         learned = list(meta["dataset_meta"]["classes"])
         step = resolver.steps[min(meta["step"], len(resolver.steps) - 1)]
@@ -107,7 +137,7 @@ def evaluate(
             )
         evaluations = resolver.evaluations(
             step.index,
-            Path(checkpoint),
+            weights,
             folder,
             use_test_set=True,
             tta=tta,

@@ -9,7 +9,7 @@ from mmengine.registry import MODELS
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-NORMALISATIONS = ("batch", "renorm", "frozen", "unrecorded")
+NORMALISATIONS = ("batch", "renorm", "frozen", "fixed", "unrecorded")
 
 
 class _SumOverProcesses(torch.autograd.Function):
@@ -63,17 +63,24 @@ class BatchRenorm2d(nn.BatchNorm2d):
         return torch.addcmul(shift[:, None, None], centred, scale[:, None, None]).to(maps.dtype)
 
 
+def fix_scales(network: nn.Module) -> None:
+    """Keep batch normalisation's weights from training. Do so before building the optimiser."""
+    for layer in network.modules():
+        if isinstance(layer, _BatchNorm):
+            layer.requires_grad_(False)
+
+
 def set_normalisation(network: nn.Module, kind: str) -> None:
     """Apply one of ``NORMALISATIONS`` to the layers that are in training mode.
 
-    ``batch`` is Eq. 4.7 and ``frozen`` Eq. 4.8.
+    ``batch`` is Eq. 4.7 and ``frozen`` Eq. 4.8. ``fixed`` also keeps the scales and shifts.
     ``unrecorded`` normalises by the batch, as ``batch`` does, but leaves the statistics alone.
     """
     for layer in network.modules():
         if isinstance(layer, _BatchNorm) and layer.training and layer.track_running_stats:
             if kind == "renorm":
                 layer.__class__ = BatchRenorm2d
-            elif kind == "frozen":
+            elif kind in ("frozen", "fixed"):
                 layer.eval()
             elif kind == "unrecorded":
                 layer.momentum = 0.0

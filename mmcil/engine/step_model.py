@@ -12,7 +12,7 @@ from mmcil.engine.block_compiler import BlockCompiler
 from mmcil.engine.convolution import use_cpu_convolutions
 from mmcil.engine.frozen_layers import Maps, run_frozen, run_rest, same_frozen_layers
 from mmcil.engine.method import method_key, part_class
-from mmcil.engine.normalisation import NORMALISATIONS, set_normalisation
+from mmcil.engine.normalisation import NORMALISATIONS, fix_scales, set_normalisation
 from mmcil.engine.speed import Speed
 from mmcil.engine.stock import as_list, clear_pretrained, pretrained_weights
 from mmcil.engine.task import Settings, StageContext
@@ -84,6 +84,8 @@ class StepModel(BaseModule):
         self.frozen_statistics = as_list(frozen_statistics)
         self.frozen_parts()
         self.normalisation, self.trainable = normalisation, as_list(trainable)
+        if normalisation == "fixed":
+            fix_scales(self)
         self.losses = nn.ModuleDict({n: MODELS.build(loss) for n, loss in (losses or {}).items()})
         self.adopt_heads()
         if self.trainable:

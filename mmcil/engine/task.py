@@ -92,6 +92,10 @@ class Task(ABC):
     def check_model(self, model: Any, norm_batch: int) -> None:
         """Refuse a built model that cannot train when normalisation sees ``norm_batch`` images."""
 
+    def translate(self, saved: Settings, source: str) -> tuple[Settings, list[int]] | None:
+        """Return the weights and each step's new outputs, if another toolbox wrote a checkpoint."""
+        return None
+
     @abstractmethod
     def protocol(self, settings: Settings) -> Settings:
         """Return the task's own choices that change a score."""

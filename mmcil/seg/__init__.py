@@ -11,6 +11,7 @@ from mmcil.seg import (  # noqa: F401
     data,
     deeplab,
     few_shot,
+    inplace_abn,
     metric,
     pictures,
     preprocessor,

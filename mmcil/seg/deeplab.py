@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from mmcv.cnn import ConvModule
 from mmseg.models import ASPPHead
 from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.registry import MODELS
@@ -22,15 +23,31 @@ class DeepLabV3Head(ASPPHead):
     Args:
         pooling_window: The side of that view on the feature map.
         signed: Fuse the branches by a bare 1x1 convolution, so that features may be negative.
+        pointwise: Fuse them by a 1x1 convolution, and draw all weights as the MiB family does.
         **kwargs: Arguments of ``ASPPHead``.
     """
 
-    def __init__(self, pooling_window: int = 32, signed: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self, pooling_window: int = 32, signed: bool = False, pointwise: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        self.pooling_window = pooling_window
+        self.pooling_window, self.pointwise = pooling_window, pointwise
         self.bottleneck: Any
+        sizes = self.bottleneck.in_channels, self.channels, 1
         if signed:
-            self.bottleneck = nn.Conv2d(self.bottleneck.in_channels, self.channels, 1, bias=False)
+            self.bottleneck = nn.Conv2d(*sizes, bias=False)
+        elif pointwise:
+            self.bottleneck = ConvModule(*sizes, norm_cfg=self.norm_cfg, act_cfg=self.act_cfg)
+
+    def init_weights(self) -> None:
+        super().init_weights()
+        if self.pointwise:
+            fusion = getattr(self.bottleneck, "conv", self.bottleneck).weight
+            weights = [own.conv.weight for own in (self.image_pool[1], *self.aspp_modules)]
+            for weight in (*weights, fusion[:, : self.channels], fusion[:, self.channels :]):
+                nn.init.xavier_normal_(weight, nn.init.calculate_gain("leaky_relu"))
+            if isinstance(self.conv_seg, nn.Conv2d):
+                self.conv_seg.reset_parameters()
 
     def _forward_feature(self, inputs: Sequence[Tensor]) -> Tensor:
         maps = self._transform_inputs(inputs)

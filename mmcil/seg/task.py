@@ -12,6 +12,7 @@ from mmcil.engine.task import TASKS, Settings, StageContext
 from mmcil.errors import InputError
 from mmcil.seg.data.stand_in import write_stand_in
 from mmcil.seg.data.step_dataset import StepDataset
+from mmcil.seg.inplace_abn import from_authors
 from mmcil.seg.model_config import specialise_model
 from mmcil.seg.weak_config import check_needs, use_weak_labels
 
@@ -52,6 +53,9 @@ class SegmentationTask(CatalogTask):
                     "train_dataloader.batch_size, or lower optim_wrapper.accumulative_counts "
                     "or the number of processes."
                 )
+
+    def translate(self, saved: Settings, source: str) -> tuple[Settings, list[int]] | None:
+        return from_authors(saved, source) if "model_state" in saved else None
 
     def protocol(self, settings: Settings) -> Settings:
         head = network_of(settings)["decode_head"]["type"]

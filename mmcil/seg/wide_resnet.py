@@ -10,7 +10,8 @@ from mmengine.runner import CheckpointLoader
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
-SLOPE = 0.01
+from mmcil.seg.inplace_abn import SLOPE, as_batch_norm
+
 # Per stage: widths, the first block's stride, dilation and dropout.
 STAGES = (
     ((128, 128), 1, 1, 0.0),
@@ -80,15 +81,10 @@ class WideResNet38(BaseModule):
         self.bn_out = nn.BatchNorm2d(inputs)
 
     def init_weights(self) -> None:
-        """Load the weights. InPlace-ABN scales by the absolute value of its own, plus epsilon."""
-        if not self.init_cfg:
-            return
-        saved = CheckpointLoader.load_checkpoint(self.init_cfg["checkpoint"], "cpu")
-        weights = {k.removeprefix("module."): v for k, v in saved.get("state_dict", saved).items()}
-        for name, layer in self.named_modules():
-            if hasattr(layer, "running_mean") and f"{name}.weight" in weights:
-                weights[f"{name}.weight"] = weights[f"{name}.weight"].abs() + layer.eps
-        self.load_state_dict(weights, strict=False)
+        """Load InPlace-ABN's weights."""
+        if self.init_cfg:
+            saved = CheckpointLoader.load_checkpoint(self.init_cfg["checkpoint"], "cpu")
+            self.load_state_dict(as_batch_norm(saved.get("state_dict", saved)), strict=False)
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         maps = self.mod1(images)

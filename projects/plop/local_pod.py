@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from mmseg.registry import MODELS
 from torch import Tensor
 
-from mmcil.seg import NamedLoss, Outputs
+from mmcil.seg import Batch, BatchLoss
 
 
 def local_pod(ours: Tensor, theirs: Tensor, grids: Sequence[int] = (1, 2, 4)) -> Tensor:
@@ -30,10 +31,11 @@ def local_pod(ours: Tensor, theirs: Tensor, grids: Sequence[int] = (1, 2, 4)) ->
 
 
 @MODELS.register_module()
-class LocalPODLoss(NamedLoss):
+class LocalPODLoss(BatchLoss):
     """The mean of :func:`local_pod` over the encoder's levels, the head's features and the logits.
 
-    Each is a ``(B, D, h, w)`` map of both networks.
+    Each is a ``(B, D, h, w)`` map of both networks. If the backbone ends in leaky ReLUs, its
+    levels are compared as they were before those.
 
     It is scaled by the root of all classes over the new ones.
 
@@ -60,11 +62,16 @@ class LocalPODLoss(NamedLoss):
         self.old_classes, self.scale = old_classes, math.sqrt(classes / (classes - old_classes))
         self.feature_weight, self.logit_weight = feature_weight, logit_weight
 
-    def forward(self, student: Outputs, teacher: Outputs, labels: Tensor) -> Tensor:
-        maps = ([*outputs.features, outputs.head_features] for outputs in (student, teacher))
+    def terms(self, model: Any, batch: Batch) -> dict[str, Tensor]:
+        student, teacher = batch.student, batch.teacher
+        slope = None if model.with_neck else getattr(model.backbone, "negative_slope", None)
+        maps = (
+            [*(F.leaky_relu(x, 1 / slope) if slope else x for x in own.features), own.head_features]
+            for own in (student, teacher)
+        )
         terms = [self.feature_weight * local_pod(*pair) for pair in zip(*maps, strict=True)]
         logits, old = student.logits, self.old_classes
         background = logits[:, :1] + logits[:, old:].sum(1, keepdim=True)
         merged = torch.cat([background, logits[:, 1:old]], 1)
         terms.append(self.logit_weight * local_pod(merged, teacher.logits))
-        return self.loss_weight * self.scale * torch.stack(terms).mean()
+        return {"pod": self.scale * torch.stack(terms).mean()}

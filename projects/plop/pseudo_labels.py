@@ -15,6 +15,7 @@ from mmcil.seg import Batch, BatchLoss, PassHook
 
 BINS = 1000
 LEAST_THRESHOLD = 0.001
+AUTHORS_BINS = 100
 
 
 def label_and_entropy(logits: Tensor) -> tuple[Tensor, Tensor]:
@@ -73,6 +74,7 @@ class PseudoLabelLoss(BatchLoss):
             targets,
             pixel_weight=weights[:, None, None].expand_as(labels),
             align_corners=aligned,
+            compiled=model.speed.compile_losses,
         )
         return {"ce": total / labels.numel()}
 
@@ -81,31 +83,36 @@ class PseudoLabelLoss(BatchLoss):
 class EntropyMedianHook(PassHook):
     """Sets each old class's threshold to the teacher's median entropy on the step's background.
 
+    The authors measure entropy in a unit so large that most pixels fall into the first of their
+    bins. Their median is thus about the middle of that bin, and accepts far more than half.
+
     Args:
         old_classes: Channels of the previous model.
-        quantile: The share of each class's pixels to accept, in place of one half.
+        classes: This step's.
+        quantile: Accept exactly this share of each class's pixels instead.
     """
 
-    def __init__(self, old_classes: int, quantile: float = 0.5) -> None:
-        if not 0 < quantile <= 1:
+    def __init__(self, old_classes: int, classes: int, quantile: float | None = None) -> None:
+        if quantile is not None and not 0 < quantile <= 1:
             raise InputError(
                 f"quantile of EntropyMedianHook is {quantile}. Give a share, such as 0.5."
             )
-        self.quantile = quantile
-        self.histograms = torch.zeros(old_classes, BINS, dtype=torch.long)
+        self.quantile = quantile or 0.5
+        self.unit = 1 if quantile else old_classes * math.log(classes)
+        self.bins = BINS if quantile else AUTHORS_BINS
+        self.histograms = torch.zeros(old_classes, self.bins, dtype=torch.long)
 
     def visit(self, model: Any, sample: Any) -> None:
         labels = sample.gt_sem_seg.data
         logits = model.teacher_outputs(sample.image).logits
         best, entropy = label_and_entropy(resized(logits, labels.shape[1:], model.align_corners))
-        cells = best * BINS + (entropy * BINS).long().clamp(0, BINS - 1)
+        cells = best * self.bins + (entropy * self.bins / self.unit).long().clamp(0, self.bins - 1)
         counts = cells[labels == 0].bincount(minlength=self.histograms.numel())
         self.histograms += counts.view_as(self.histograms).cpu()
 
     def finish(self, model: Any) -> None:
         all_reduce(self.histograms)
+        found = quantiles(self.histograms, self.quantile).clamp_min(LEAST_THRESHOLD)
         for loss in model.losses.values():
             if isinstance(loss, PseudoLabelLoss):
-                loss.thresholds.copy_(
-                    quantiles(self.histograms, self.quantile).clamp_min(LEAST_THRESHOLD)
-                )
+                loss.thresholds.copy_(self.unit * found)

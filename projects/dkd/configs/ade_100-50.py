@@ -6,11 +6,15 @@ _base_ = [
 ]
 custom_imports = dict(imports=["mmcil.projects.dkd"])
 scenario = dict(task="100-50", setting="overlapped")
-# The authors' VOC schedule.
-train_dataloader = dict(batch_size=32)
-train_cfg = dict(max_epochs=60)
+rare = dict(positive_weight=35)
+method = dict(first_step=dict(supervision=rare), supervision=rare, normalisation="fixed")
+train_cfg = dict(max_epochs=100)
 optim_wrapper = dict(
-    optimizer=dict(lr=0.001),
+    optimizer=dict(lr=0.0025),
     paramwise_cfg=dict(custom_keys=dict(decode_head=dict(lr_mult=10), losses=dict(lr_mult=10))),
 )
-later_steps = dict(optim_wrapper=dict(optimizer=dict(lr=0.0001)))
+param_scheduler = [
+    dict(type="LinearLR", start_factor=0.001, end=20, convert_to_iter_based=True),
+    dict(type="PolyLR", power=0.9, by_epoch=False),
+]
+later_steps = dict(optim_wrapper=dict(optimizer=dict(lr=0.00025, weight_decay=0)))

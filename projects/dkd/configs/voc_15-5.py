@@ -6,11 +6,11 @@ _base_ = [
 ]
 custom_imports = dict(imports=["mmcil.projects.dkd"])
 scenario = dict(task="15-5")
-# The authors' VOC schedule.
+method = dict(normalisation="fixed")
 train_dataloader = dict(batch_size=32)
 train_cfg = dict(max_epochs=60)
 optim_wrapper = dict(
     optimizer=dict(lr=0.001),
     paramwise_cfg=dict(custom_keys=dict(decode_head=dict(lr_mult=10), losses=dict(lr_mult=10))),
 )
-later_steps = dict(optim_wrapper=dict(optimizer=dict(lr=0.0001)))
+later_steps = dict(optim_wrapper=dict(optimizer=dict(lr=0.0001, weight_decay=0)))

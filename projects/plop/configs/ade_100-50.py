@@ -6,3 +6,4 @@ _base_ = [
 ]
 custom_imports = dict(imports=["mmcil.projects.plop"])
 scenario = dict(task="100-50", setting="overlapped")
+method = dict(losses=dict(pod=dict(feature_weight=0.001, logit_weight=0.00001)))

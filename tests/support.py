@@ -14,7 +14,7 @@ from mmengine.hooks import Hook
 from mmengine.registry import DATASETS, HOOKS
 from PIL import Image
 
-from mmcil.engine.config import LOADERS
+from mmcil.engine.config import LOADERS, read_config
 from mmcil.engine.resolve import Resolver
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -71,7 +71,7 @@ def _on_tiny_detector(cfg):
 
 def on_tiny_model(name):
     """Return a shipped config with the tiny network and 32-pixel crops."""
-    cfg = Config.fromfile(CONFIGS / f"{name}.py")
+    cfg = read_config(name)
     tiny = Config.fromfile(CONFIGS / "_base_/models/tiny.py").model
     if cfg.default_scope == "mmdet":
         return _on_tiny_detector(cfg)

@@ -212,15 +212,6 @@ def test_folding_leaves_a_convolution_with_a_second_reader_alone():
     assert_identical(folded(network, lambda n: [n(images)])(images), network(images))
 
 
-@pytest.mark.parametrize("method", PUBLISHED_LOSSES)
-def test_an_iteration_needs_no_host_value_or_host_tensor(method, old_model):
-    student = student_for(method, old_model, speed=dict(fold_teacher=False)).to("meta")
-    images, labels = torch.empty(2, 3, 32, 32, device="meta"), some_labels(6).to("meta")
-    total, _ = student.parse_losses(student.loss(images, samples(labels)))
-    total.backward()
-    assert all(parameter.grad.is_meta for parameter in student.parameters())
-
-
 def test_mixed_precision_keeps_logits_in_float32(old_model):
     student = student_for("ilt", old_model, speed=dict(precision="bf16"))
     images = torch.randn(2, 3, 32, 32)

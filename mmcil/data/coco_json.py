@@ -3,12 +3,15 @@
 import os
 from typing import Any
 
+import numpy as np
+
 from mmcil.data.index import noting, raise_faults
 from mmcil.data.objects import AnnotatedImage, Annotation, whole_number
 from mmcil.data.run_lengths import check_runs
 from mmcil.data.text_files import expecting, read_json
 from mmcil.errors import InputError
 
+BOXES_SAMPLED = 100
 FEWEST_COORDINATES = 6
 
 
@@ -20,6 +23,8 @@ def is_coco(content: Any) -> bool:
 
 def _mask(segmentation: Any) -> Any:
     if isinstance(segmentation, list):
+        if segmentation and not isinstance(segmentation[0], list):  # One polygon, unwrapped.
+            segmentation = [segmentation]
         if any(len(polygon) % 2 for polygon in segmentation):
             raise ValueError("its polygon has an odd number of coordinates")
         # What has fewer corners covers no pixel.
@@ -44,6 +49,22 @@ def _object(found: dict[str, Any], source: str, names: dict[Any, str]) -> Annota
     )
 
 
+def _box_form_fault(objects: list[Annotation]) -> str | None:
+    """Return what most boxes are, if they are not a corner and a size in pixels."""
+    sample = objects[:: max(len(objects) // BOXES_SAMPLED, 1)]
+    if sample and all(0 <= value <= 2 for found in sample for value in found.box):
+        return "shares of the image"
+    votes = 0
+    for found in (own for own in sample if own.mask and isinstance(own.mask, list)):
+        left, top, right, bottom = found.box
+        far = np.concatenate(found.mask).astype(float).reshape(-1, 2).max(0)
+        as_size, as_corner = (
+            abs(far - own).max() <= 1 for own in ((right, bottom), (right - left, bottom - top))
+        )
+        votes += int(as_corner) - int(as_size)
+    return "two corners, as their polygons show" if votes > len(sample) / 2 else None
+
+
 def coco_images(content: Any, path: str, faults: list[str]) -> list[AnnotatedImage]:
     """Return a file's images under the names that it gives them."""
     with expecting(path, "a COCO annotation file"):
@@ -58,6 +79,8 @@ def coco_images(content: Any, path: str, faults: list[str]) -> list[AnnotatedIma
                 if found["image_id"] not in objects:
                     raise InputError(f"{source} has an image_id that the file does not list.")
                 objects[found["image_id"]].append(_object(found, source, names))
+        if form := _box_form_fault([found for own in objects.values() for found in own]):
+            faults.append(f"The boxes in {path} are {form}. Write x, y, width, height in pixels.")
         return [
             AnnotatedImage(
                 str(image["file_name"]),

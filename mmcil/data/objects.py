@@ -45,6 +45,7 @@ class AnnotatedImage(NamedTuple):
     Attributes:
         size: The width and height that ``source`` states, if any.
         relative: Whether coordinates are shares of the image's sides.
+        unused: The kinds of further shape that its objects have, and that are not read.
     """
 
     path: str
@@ -52,6 +53,7 @@ class AnnotatedImage(NamedTuple):
     source: str = ""
     size: tuple[int, int] = (0, 0)
     relative: bool = False
+    unused: Sequence[str] = ()
 
 
 class CheckedObjects(NamedTuple):

@@ -19,6 +19,7 @@ Row = tuple[int, list[str]]
 
 YES = {"1", "1.0", "1,0", "1.00", "1,00", "1.00e+00", "true", "yes", "x"}
 NO = {"0", "0.0", "0,0", "0.00", "0,00", "0.00e+00", "false", "no", ""}
+ROW_NUMBER_HEADINGS = {"", "#", "no", "id", "index", "unnamed: 0"}
 
 
 class TagTable(NamedTuple):
@@ -49,6 +50,13 @@ def _words(cell: str, classes: ClassList) -> list[str | int]:
     return [int(w) if w.isdecimal() and len(w) < 10 and not known(w) else w for w in words]
 
 
+def _starts_with_row_numbers(rows: list[Row]) -> bool:
+    """pandas writes such a column by default, and it would be taken for class ids."""
+    heading, *numbers = (cells[0] for _, cells in rows)
+    distinct = len(set(numbers)) == len(numbers) and all(map(str.isdecimal, numbers))
+    return distinct and heading.casefold() in ROW_NUMBER_HEADINGS
+
+
 def _image_first(rows: list[Row], find: Callable[[str], str | None]) -> list[Row]:
     """Split lines that only spaces separate, and move the column of images to the front."""
     if all(len(cells) == 1 for _, cells in rows):
@@ -59,6 +67,8 @@ def _image_first(rows: list[Row], find: Callable[[str], str | None]) -> list[Row
     # A row's number or a class id may happen to be an image's name too.
     named = [i for i, is_text in places if is_text] or [i for i, _ in places][:1]
     at = named[0] if len(named) == 1 else 0 if 0 in named or not named else -1
+    if at > 0 and _starts_with_row_numbers(rows):
+        rows, at = [(number, cells[1:]) for number, cells in rows], at - 1
     for _, cells in rows:
         cells += [""] * (at + 1 - len(cells))
         cells.insert(0, cells.pop(at))

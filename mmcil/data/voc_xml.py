@@ -12,6 +12,7 @@ from mmcil.data.text_files import expecting, read_xml
 from mmcil.errors import InputError
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
+UNUSED_PARTS = ("part", "polygon", "segment_polygons", "robndbox")
 
 
 def is_voc(root: Element) -> bool:
@@ -38,7 +39,8 @@ def read_annotation(image_path: str, path: str) -> AnnotatedImage:
             raise ValueError("it has no object elements directly within an annotation element")
         objects = [_object(found, f"Object {number} in {path}") for number, found in listed]
         width, height = (whole_number(root.findtext(f"size/{s}")) for s in ("width", "height"))
-    return AnnotatedImage(image_path, objects, path, (width, height))
+    unused = [tag for tag in UNUSED_PARTS if root.find(f"object/{tag}") is not None]
+    return AnnotatedImage(image_path, objects, path, (width, height), unused=unused)
 
 
 def read_voc(dataset: Any) -> list[AnnotatedImage]:

@@ -134,7 +134,7 @@ def pixel_sums(
     every_image = torch.arange(len(logits), device=logits.device)
 
     def work(tile: Tile) -> tuple[Tile, Tensor, Tensor]:
-        return tile, *run(
+        sums, folded = run(
             terms,
             tile.source(student),
             None if teacher is None else tile.source(teacher),
@@ -147,6 +147,7 @@ def pixel_sums(
             bounded,
             scratch,
         )
+        return tile, sums, folded
 
     strip_sums = []
     gradients = student.new_zeros((len(terms), *student.shape))

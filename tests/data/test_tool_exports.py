@@ -338,6 +338,7 @@ def with_parent(content):
         with_parent,
         lambda c: [image.update(width="48", height="32.0") for image in c["images"]],
         lambda c: [image.update(file_name=image["file_name"][0]) for image in c["images"]],
+        lambda c: [x.update(segmentation=x["segmentation"][0]) for x in c["annotations"]],
         lambda c: [found.update(iscrowd=1) for found in c["annotations"]],
         lambda c: [found.update(iscrowd="0") for found in c["annotations"]],
     ],
@@ -357,6 +358,37 @@ def test_run_lengths_must_fill_the_image(counts, tmp_path):
     changed_coco(root := tmp_path / "data", lambda c: c["annotations"][0].update(segmentation=runs))
     (fault,) = mmcil.check(root, sheet=tmp_path / "sheet.png").faults
     assert "Annotation 1 in" in fault and "counts" in fault
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "message"),
+    [
+        (lambda x, y, w, h: [x, y, x + w, y + h], "two corners"),
+        (lambda x, y, w, h: [x / 48, y / 32, w / 48, h / 32], "shares of the image"),
+    ],
+)
+def test_coco_boxes_in_another_form_are_refused(rewrite, message, tmp_path):
+    changed_coco(tmp_path, lambda c: [x.update(bbox=rewrite(*x["bbox"])) for x in c["annotations"]])
+    assert f"instances.json are {message}" in refusal(tmp_path)
+
+
+def test_a_voc_objects_further_shapes_are_named(tmp_path):
+    folders.write_voc(tmp_path)
+    path = tmp_path / "Annotations/a.xml"
+    put(path, path.read_text().replace("</object>", "<polygon/></object>"))
+    assert foreground(tmp_path) == CLEAN_BOXES and "with a <polygon>" in notes(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",image,box,disc\n0,a,1,0\n1,b,0,1\n2,c,1,1\n3,d,0,0",
+        "id,image,tags\n2,a,box\n1,b,disc\n0,c,box disc",
+    ],
+)
+def test_row_numbers_are_no_tags(text, tmp_path):
+    folders.write_tags(tmp_path, text)
+    assert foreground(tmp_path) == TAGS
 
 
 def test_names_that_differ_only_in_their_encoding_are_one_class(tmp_path):

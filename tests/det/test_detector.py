@@ -152,3 +152,10 @@ def test_new_box_and_mask_rows_can_start_as_the_mean_of_the_old():
     torch.testing.assert_close(boxes.weight[8:], (boxes.weight[:4] + boxes.weight[4:8]) / 2)
     torch.testing.assert_close(masks.bias[2], masks.bias[:2].mean())
     assert torch.equal(scores.weight, before)
+
+
+def test_the_papers_network_has_caffes_strides_and_trains_its_shared_head():
+    model = detector(3, "mask_rcnn_msra_r50_c4")
+    assert model.backbone.style == model.roi_head.shared_head.layer4[0].style == "caffe"
+    assert model.data_preprocessor.std.eq(1).all()
+    assert model.roi_head.shared_head.layer4[0].conv1.weight.requires_grad

@@ -18,7 +18,7 @@ from mmcil.data.user_folder.contents import Contents
 from mmcil.data.user_folder.folder import UserFolder
 from mmcil.data.user_folder.mark_formats import marked_contents
 from mmcil.data.user_folder.naming import split_of, words
-from mmcil.data.voc_xml import read_annotation
+from mmcil.data.voc_xml import UNUSED_PARTS, read_annotation
 from mmcil.data.yolo import check_not_poses, read_yolo
 from mmcil.errors import InputError
 from mmcil.scenario import ClassList
@@ -73,6 +73,9 @@ def read_voc_folder(folder: UserFolder, files: list[str]) -> Contents:
     for name, (path, split) in _annotated(folder, files).items():
         with noting(folder.faults):
             found[name] = read_annotation(folder.path(name), path), split
+    for tag in UNUSED_PARTS:
+        sources = [image.source for image, _ in found.values() if tag in image.unused]
+        folder.note(f"files have objects with a <{tag}>, which is left out", sources)
     return _contents(folder, found, "VOC XML")
 
 

@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 RATE_FACTOR, MOST_RATE_STEPS, GROWTH = 3, 3, 3
 ALPHA_STEP, LEAST_ALPHA, SHIFT_STEP, MOST_SHIFT = 0.15, 0.4, 0.5, 3.0
-LEAST_SPARED = 0.3
+LEAST_SPARED = 0.2
 """The share of the new score that must survive a balance for which there is no evidence."""
 CLEAR_LEAD, WORTH_A_ROUND = 2.0, 2.5
 """In points of merit: what counts as better, and what a further round must promise."""
@@ -249,7 +249,7 @@ class Trials:
 
         # A new class that the old model is sure is an old one would not survive much caution.
         least = LEAST_SPARED * self.outcome(rounds, self.plain).taught
-        starts = (self._cautious(degree) for degree in (1, 0.67, 0.33, 0))
+        starts = (self._cautious(degree) for degree in (1, 0.85, 0.7, 0.5, 0.25, 0))
         best = next(own for own in starts if self.outcome(rounds, own).taught >= least)
         best = along(best, "alpha", -ALPHA_STEP, LEAST_ALPHA)
         return along(best, "shift", SHIFT_STEP, MOST_SHIFT)

@@ -36,10 +36,9 @@ Weights = dict[str, Tensor]
 def as_batch_norm(saved: Mapping[str, Tensor]) -> Weights:
     """InPlace-ABN scales by the absolute value of its weight, plus epsilon."""
     weights = {key.removeprefix("module."): tensor for key, tensor in saved.items()}
-    for key in [key for key in weights if key.endswith(".running_mean")]:
-        layer = key.removesuffix("running_mean")
-        weights[f"{layer}weight"] = weights[f"{layer}weight"].abs() + EPSILON
-        weights[f"{layer}num_batches_tracked"] = torch.tensor(0)
+    for key in [key for key, x in weights.items() if key.endswith(".weight") and x.ndim == 1]:
+        weights[key] = weights[key].abs() + EPSILON
+        weights[key.removesuffix("weight") + "num_batches_tracked"] = torch.tensor(0)
     return weights
 
 

@@ -11,6 +11,7 @@ from mmseg.registry import DATASETS
 from mmcil.data.user_folder import read_folder
 from mmcil.data.user_folder.listing import read_listing
 from mmcil.engine.folder_classes import matched_classes
+from mmcil.errors import InputError
 from mmcil.labels import IGNORED
 from mmcil.seg.data.mask_classes import Entry
 
@@ -40,6 +41,11 @@ class FolderDataset(BaseSegDataset):
         listing: str | None = None,
         **kwargs: Any,
     ) -> None:
+        if kwargs.get("reduce_zero_label"):
+            raise InputError(
+                "FolderDataset matches values with names itself, and reduce_zero_label=True would "
+                "give each class the next one's pixels. Remove that key."
+            )
         contents = (
             read_listing(Path(data_root, listing)) if listing else read_folder(data_root, "masks")
         )

@@ -9,11 +9,10 @@ from typing import Any
 
 from mmcil.engine.carried import read_carried
 from mmcil.engine.checkpoints import CARRIED, FINAL, read_own_checkpoint, write_checkpoint
-from mmcil.engine.config import LOADERS, write_config
+from mmcil.engine.config import LOADERS, leaf_datasets, write_config
 from mmcil.engine.identity import base_identity, differences
 from mmcil.engine.plan import Plan, StepPlan
 from mmcil.engine.runners import CONFIG_FILE
-from mmcil.engine.stock import nested_dicts
 from mmcil.engine.task import Settings
 from mmcil.errors import InputError
 from mmcil.files import (
@@ -75,8 +74,10 @@ def check_free(folder: Path, names: Sequence[str] = ()) -> None:
 
 def data_folders(config: Mapping[str, Any]) -> Iterator[Path]:
     """Yield what a config reads. If a stock data set's root is the current folder, not all is."""
-    for dataset in nested_dicts([config.get(loader) for loader in LOADERS]):
-        if root := dataset.get("data_root"):
+    loaders = (config.get(loader) or {} for loader in LOADERS)
+    for dataset in (own for loader in loaders for own in leaf_datasets(loader.get("dataset"))):
+        shared = config.get("second_data_root" if dataset.get("second_root") else "data_root")
+        if root := dataset.get("data_root", shared):
             whole = dataset.get("type") == "FolderDataset" or Path(root).resolve() != Path.cwd()
             inner = [""] if whole else filter(None, (dataset.get("data_prefix") or {}).values())
             yield from (Path(root, own) for own in inner)

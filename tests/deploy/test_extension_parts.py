@@ -123,6 +123,7 @@ def test_the_margin_is_a_standard_error():
         (dict(agreement=89), None, "fell by 11%"),
         (dict(agreement=50, old=dict(cow=dict(change=-40, images=2))), None, None),
         (dict(per_class=dict(sheep=0.2)), None, "learned nothing"),
+        (dict(floods=True), None, "at random"),
         (dict(per_class={}, known=dict(cow=dict(before=9, after=9))), None, "learned nothing"),
         (dict(agreement=None, old={}, synthesised_agreement=20), None, "synthesised"),
     ],

@@ -61,5 +61,12 @@ def test_the_page_opens_offline_and_its_controls_work(quick_run, tmp_path):
         assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
         page.set_viewport_size(dict(width=375, height=700))
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
-    assert not errors
-    assert [url for url in requests if not url.startswith("data:")] == [address]
+        assert not errors
+        pictures = (tmp_path / "report_pictures").as_uri() + "/"
+        assert [url for url in requests if not url.startswith(("data:", pictures))] == [address]
+
+        shutil.rmtree(tmp_path / "report_pictures")
+        page.reload()
+        shown("input[type=search]").fill("STA")
+        assert shown(".classes tbody th").all_inner_texts() == ["star", "star"]
+        assert not shown(".tile img").count()

@@ -6,6 +6,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from mmengine import Config
 from mmengine.dist import get_world_size
 
@@ -220,7 +221,8 @@ class Extension:
                 "that it wrongly marked there does not show as a loss."
             )
         if found := chosen.get("found"):
-            shift = f" and a bias shift of {found['shift']:g}" * bool(found["shift"])
+            shifts = ", ".join(f"{own:g}" for own in np.atleast_1d(found["shift"]))
+            shift = f" and a bias shift of {shifts}" * bool(found["shift"])
             notes.append(
                 f"It trained for {found['iterations']} iterations at learning rate {found['lr']:g}"
                 f", and was fused with the old model at alpha {found['alpha']:g}{shift}."

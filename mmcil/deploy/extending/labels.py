@@ -105,6 +105,10 @@ class LabelKind(ABC, Generic[Labels]):
     def scores(self, tallies: Sequence[Any]) -> list[Score]:
         """Return each class's score in percent, or None if the images do not show it."""
 
+    def floods(self, tallies: Sequence[Any], classes: Collection[int]) -> bool:
+        """Return whether some classes are marked almost anywhere, which can score by chance."""
+        return False
+
     @abstractmethod
     def drawn(self, objects: Sequence[Drawn], side: int) -> Any:
         """Return a training data sample with these objects in a square image."""

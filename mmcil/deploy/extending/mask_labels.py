@@ -104,6 +104,12 @@ class MaskLabels(LabelKind[np.ndarray]):
         totals = sum(tallies, np.zeros((3, len(self.classes)), int)).T.tolist()
         return [100 * hit / (true + found - hit) if true else None for hit, true, found in totals]
 
+    def floods(self, tallies: Sequence[np.ndarray], classes: Collection[int]) -> bool:
+        totals = sum(tallies, np.zeros((3, len(self.classes)), int))
+        right, true, marked = totals[:, [*classes]].sum(1)
+        chance = true / max(totals[2].sum(), 1)
+        return bool(marked > true and right < marked * min(2 * chance, 0.5))
+
     def drawn(self, objects: Sequence[Drawn], side: int) -> SegDataSample:
         outside = IGNORED if self.trained.background() is None else 0
         labels = np.full((side, side), outside, np.uint8)

@@ -54,10 +54,10 @@ class Round(NamedTuple):
 
 
 class Balance(NamedTuple):
-    """Weight fusion's ``alpha``, and by how much the new classes' biases are lowered."""
+    """Weight fusion's ``alpha``, and by how much all new biases are lowered, or each."""
 
     alpha: float
-    shift: float
+    shift: float | tuple[float, ...]
 
 
 @dataclass

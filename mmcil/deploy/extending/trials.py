@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 from mmengine import Config
 
 from mmcil.deploy.extending.completion import FOLDER, SYNTHESISED, Completion
@@ -22,14 +23,16 @@ from mmcil.deploy.extending.verdict import LEAST_IMAGES, LEAST_KEPT
 from mmcil.engine.config import flatten
 from mmcil.engine.task import Settings
 from mmcil.errors import Diverged
+from mmcil.files import digest
 from mmcil.report.means import mean
 
 T = TypeVar("T")
 
 RATE_FACTOR, MOST_RATE_STEPS, GROWTH = 3, 3, 3
 ALPHA_STEP, LEAST_ALPHA, SHIFT_STEP, MOST_SHIFT = 0.15, 0.4, 0.5, 3.0
-LEAST_SPARED = 0.2
-"""The share of the new score that must survive a balance for which there is no evidence."""
+LEAST_SPARED = 0.6
+"""The share of each class's score that must survive a balance for which there is no evidence."""
+DEGREES_OF_CAUTION = (1, 0.67, 0.33, 0)
 CLEAR_LEAD, WORTH_A_ROUND = 2.0, 2.5
 """In points of merit: what counts as better, and what a further round must promise."""
 CLEAR_SHARE = 0.15
@@ -58,15 +61,17 @@ class Outcome(NamedTuple):
         on_folder: The same on the folder's images, whose labels are true.
         kept: The share of the old classes' score that is left, up to 1.
         merit: ``taught``, less the price of what the old classes lost.
+        per_class: The scores behind ``taught``, by label.
     """
 
     taught: float
     on_folder: float
     kept: float
     merit: float
+    per_class: Mapping[int, float]
 
 
-FAILED = Outcome(0, 0, 0, -math.inf)
+FAILED = Outcome(0, 0, 0, -math.inf, {})
 
 
 def fixed_settings(cfg: Config, options: Mapping[str, Any]) -> Settings:
@@ -84,6 +89,12 @@ def climb(start: T, steps: Sequence[T], merit: Callable[[T], float], lead: float
             break
         start = step
     return start
+
+
+def _as_setting(values: Any) -> float | tuple[float, ...]:
+    """Return a number for each class, or a single one if all are equal."""
+    rounded = tuple(np.round(values, 2).tolist())
+    return rounded if len(set(rounded)) > 1 else rounded[0]
 
 
 def round_lengths(first: int, most: int) -> list[int]:
@@ -154,12 +165,14 @@ class Trials:
                 if group == "real" and sum(weights.get(c, 0) for c in old) >= LEAST_IMAGES:
                     price += GATE_PRICE * max(LEAST_KEPT + 1 - kept, 0)
                 lost += share * max(1 - kept / 100, 0)
-        return Outcome(taught, on_folder, 1 - lost, taught - price)
+        per_class = {c: after["real"][c] or 0 for c in self.inputs.taught_labels}
+        return Outcome(taught, on_folder, 1 - lost, taught - price, per_class)
 
     def outcome(self, rounds: Sequence[Round], balance: Balance) -> Outcome:
         """Train the last of some rounds if need be, and score it."""
         last = rounds[-1]
-        name = f"{last.name}_alpha_{balance.alpha:g}_shift_{balance.shift:g}"
+        shift = digest(balance.shift) if np.ndim(balance.shift) else f"{balance.shift:g}"
+        name = f"{last.name}_alpha_{balance.alpha:g}_shift_{shift}"
         evidence = self.evidence(last.completed)
         if not self.journal.has(name):
             training = f"round {last.number} at learning rate {last.rate:.2g}"
@@ -237,21 +250,37 @@ class Trials:
             raise Diverged(f"The loss stopped being a finite number at learning rate {rate:g}.")
         return rounds
 
+    def _most_cautious(self, rounds: Sequence[Round]) -> Balance:
+        """Each new class gets its own shift, since what suits an easy one erases a hard one."""
+        plain = self.outcome(rounds, self.plain).per_class
+        balances = [self._cautious(degree) for degree in DEGREES_OF_CAUTION]
+
+        def spares(balance: Balance, label: int) -> bool:
+            return self.outcome(rounds, balance).per_class[label] >= LEAST_SPARED * plain[label]
+
+        fused = (own._replace(shift=self.plain.shift) for own in balances)
+        best = next(own for own in fused if all(spares(own, label) for label in plain))
+        shifted = [best._replace(shift=own.shift) for own in balances]
+        shifts: list[Any] = [
+            next(own.shift for own in shifted if spares(own, label))
+            for label in self.inputs.new_labels
+        ]
+        keep = "shift" in self.fixed or not shifts
+        return best if keep else best._replace(shift=_as_setting(shifts))
+
     def _balance(self, rounds: Sequence[Round]) -> Balance:
         def merit(balance: Balance) -> float:
             return self.outcome(rounds, balance).merit
 
         def along(best: Balance, key: str, step: float, limit: float) -> Balance:
-            value: Any = getattr(best, key)
-            count = 0 if key in self.fixed else int((limit - value) / step + 1e-6)
-            values = (round(value + step * number, 2) for number in range(1, count + 1))
+            if key in self.fixed:
+                return best
+            start = np.atleast_1d(getattr(best, key))
+            count = int((limit - start.max()) / step + 1e-6)
+            values: list[Any] = [_as_setting(start + step * n) for n in range(1, count + 1)]
             return climb(best, [best._replace(**{key: own}) for own in values], merit)
 
-        # A new class that the old model is sure is an old one would not survive much caution.
-        least = LEAST_SPARED * self.outcome(rounds, self.plain).taught
-        starts = (self._cautious(degree) for degree in (1, 0.85, 0.7, 0.5, 0.25, 0))
-        best = next(own for own in starts if self.outcome(rounds, own).taught >= least)
-        best = along(best, "alpha", -ALPHA_STEP, LEAST_ALPHA)
+        best = along(self._most_cautious(rounds), "alpha", -ALPHA_STEP, LEAST_ALPHA)
         return along(best, "shift", SHIFT_STEP, MOST_SHIFT)
 
     def run(self, rate: float, lengths: Sequence[int], batch: int) -> tuple[list[Round], Balance]:

@@ -139,6 +139,7 @@ def measure(inputs: Inputs, evidence: Evidence, extended: Trained) -> Settings:
         "compared_images": len(evidence.of_group(tallies[0], FOLDER)),
         "new": mean(new.values()),
         "per_class": new,
+        "floods": kind.floods(evidence.of_group(tallies[1], FOLDER), inputs.new_labels),
         "estimated": {names[c]: after["real"][c] for c in inputs.new_labels if inputs.others},
         "known": {names[c]: dict(before=before[FOLDER][c], after=after[FOLDER][c]) for c in known},
         **old,
@@ -167,6 +168,8 @@ def objections(verdict: Settings, max_drop: float | None) -> list[str]:
     reasons, kept = [], verdict["agreement"]
     if not verdict["smoke"] and _learned_nothing(verdict):
         reasons.append("It learned nothing from the folder.")
+    elif verdict.get("floods") and not verdict["smoke"]:
+        reasons.append("It learned nothing: it marks the new classes at random.")
     images = sum(own["images"] for own in verdict["old"].values())
     if kept is not None and kept < LEAST_KEPT and (images >= LEAST_IMAGES or "val" in verdict):
         reasons.append(f"The old classes' measured score fell by {100 - kept:.0f}%, over a tenth.")

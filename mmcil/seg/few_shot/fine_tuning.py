@@ -1,5 +1,6 @@
 """Losses on prototypes, and a hook that holds the old ones in place."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -77,17 +78,17 @@ class NewClassPriorHook(Hook):
 
     Args:
         old_classes: Rows of the previous model.
-        shift: By how much, in logits.
+        shift: By how much, in logits: one number, or one for each new class.
     """
 
-    def __init__(self, old_classes: int, shift: float) -> None:
+    def __init__(self, old_classes: int, shift: float | Sequence[float]) -> None:
         self.old_classes, self.shift = old_classes, shift
 
     @torch.no_grad()
     def apply(self, model: Any) -> None:
         """Lower a segmentor's biases."""
         if (bias := getattr(model.decode_head.conv_seg, "bias", None)) is not None:
-            bias[self.old_classes :] -= self.shift
+            bias[self.old_classes :] -= bias.new_tensor(self.shift)
 
     def after_train(self, runner: Any) -> None:
         self.apply(unwrapped(runner.model))

@@ -12,7 +12,7 @@ without_background = dict(
 )
 with_own_classifier = dict(method=dict(init=dict(type="MeanInit")))  # It may have no biases.
 # Trials start from this rate, and `schedule` is the most that they may train.
-trials = dict(images=320, blind_alpha=0.5, blind_shift=2.5)
+trials = dict(images=320, blind_alpha=0.5, blind_shift=1.3)
 schedule = dict(epochs=30, other_epochs=3, least=4200)
 optim_wrapper = dict(optimizer=dict(lr=0.0015))
 param_scheduler = [

@@ -31,7 +31,7 @@ T = TypeVar("T")
 RATE_FACTOR, MOST_RATE_STEPS, GROWTH = 3, 3, 3
 ALPHA_STEP, LEAST_ALPHA, SHIFT_STEP, MOST_SHIFT = 0.15, 0.4, 0.5, 3.0
 LEAST_SPARED = 0.6
-"""The share of each class's score that must survive a balance for which there is no evidence."""
+"""The share of the new score that must survive a balance for which there is no evidence."""
 DEGREES_OF_CAUTION = (1, 0.67, 0.33, 0)
 CLEAR_LEAD, WORTH_A_ROUND = 2.0, 2.5
 """In points of merit: what counts as better, and what a further round must promise."""
@@ -252,19 +252,21 @@ class Trials:
 
     def _most_cautious(self, rounds: Sequence[Round]) -> Balance:
         """Each new class gets its own shift, since what suits an easy one erases a hard one."""
-        plain = self.outcome(rounds, self.plain).per_class
+        plain = self.outcome(rounds, self.plain)
         balances = [self._cautious(degree) for degree in DEGREES_OF_CAUTION]
-
-        def spares(balance: Balance, label: int) -> bool:
-            return self.outcome(rounds, balance).per_class[label] >= LEAST_SPARED * plain[label]
-
+        # Fusion guards all old classes, so the weakest new class alone must not undo it.
         fused = (own._replace(shift=self.plain.shift) for own in balances)
-        best = next(own for own in fused if all(spares(own, label) for label in plain))
-        shifted = [best._replace(shift=own.shift) for own in balances]
-        shifts: list[Any] = [
-            next(own.shift for own in shifted if spares(own, label))
-            for label in self.inputs.new_labels
-        ]
+        least = LEAST_SPARED * plain.taught
+        best = next(own for own in fused if self.outcome(rounds, own).taught >= least)
+
+        def shift_for(label: int) -> Any:
+            for own in balances:
+                score = self.outcome(rounds, best._replace(shift=own.shift)).per_class[label]
+                if score >= LEAST_SPARED * plain.per_class[label]:
+                    return own.shift
+            return self.plain.shift
+
+        shifts = [*map(shift_for, self.inputs.new_labels)]
         keep = "shift" in self.fixed or not shifts
         return best if keep else best._replace(shift=_as_setting(shifts))
 

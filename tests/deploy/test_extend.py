@@ -172,6 +172,7 @@ def test_an_export_extends_again_and_names_stay_text(extended, tmp_path):
     assert (old, new) == (["background", *SHAPES], name.replace("\n", " "))
 
 
+@pytest.mark.slow
 def test_a_model_without_background(root, tmp_path):
     names = ["ground", *OLD]
     stock = train_stock(tmp_path / "no_background", names, [0, 1, 2, 3, 4, 255, 255])
@@ -195,6 +196,7 @@ def test_labels_of_old_classes_are_used(stock, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["points", "scribbles", "tags"])
+@pytest.mark.slow
 def test_weak_labels_choose_their_method(kind, root, stock, tmp_path):
     shutil.copytree(root / "new/images", tmp_path / "data/images")
     put(tmp_path / "data/classes.txt", "\n".join(["background", *NEW]))

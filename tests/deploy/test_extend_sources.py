@@ -72,6 +72,7 @@ def test_from_the_folder_alone_old_classes_are_synthesised_and_not_claimed(
     assert [trained.run(network, load(str(tile)))[32, 32] for tile in tiles] == [1, 2, 3, 4]
 
 
+@pytest.mark.slow
 def test_without_the_labellers_weights_the_model_labels_the_images(
     few, photos, root, stock, tmp_path, monkeypatch, capsys
 ):
@@ -214,6 +215,7 @@ def test_the_work_folder_stays_locked_and_the_users_files_stay(root, stock, tmp_
     assert all(path.read_text() == "mine" for path in theirs)
 
 
+@pytest.mark.slow
 def test_two_processes(few, root, stock, tmp_path):
     arguments = [*stock, few, "--work-dir", tmp_path, "--launcher", "pytorch", "--cfg-options"]
     done = torchrun("-m", "mmcil", "extend", *arguments, "train_cfg.max_iters=100")

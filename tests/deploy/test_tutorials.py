@@ -47,6 +47,7 @@ def test_the_segmentation_tutorial():
     assert summary["new"] > 55 and summary["agreement"] > 95
 
 
+@pytest.mark.slow
 def test_the_detection_tutorial_and_stock_mmdet_predicts_the_same():
     from pycocotools import mask as rle
 

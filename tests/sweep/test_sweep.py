@@ -69,6 +69,7 @@ def test_only_equal_base_steps_are_shared(voc, tmp_path):
         assert bases(["ft/voc_15-5"], {key: values}) == 2
 
 
+@pytest.mark.slow
 def test_a_failed_run_does_not_stop_the_others(tmp_path, capsys):
     grid = {"method.losses.kd.loss_weight": [1e60, 10]}
     with pytest.raises(TrainingError, match=r"(?s)1 of 2 runs failed.*loss_kd became inf"):

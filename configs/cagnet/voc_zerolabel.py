@@ -6,13 +6,19 @@ _base_ = [
 ]
 model = dict(decode_head=dict(channels=600))
 train_cfg = dict(max_iters=40000)
+classifying = dict(adam=True, lr_mult=1)
 optim_wrapper = dict(
     optimizer=dict(type="SGDWithAdam"),
     paramwise_cfg=dict(
         custom_keys={
             "losses.generator.generator": dict(adam=True, lr_mult=0.8, decay_mult=0),
-            "losses.generator.discriminator": dict(adam=True, lr_mult=1, decay_mult=0),
-            "conv_seg.shared": dict(adam=True, lr_mult=1, decay_mult=0),
+            "losses.generator.discriminator": classifying,
+            "conv_seg.shared": classifying,
+            "conv_seg.weight": classifying,
+            "conv_seg.bias": classifying,
+            "conv_seg.contexts": dict(lr_mult=5),
+            "conv_seg.gates": dict(lr_mult=5),
+            "conv_seg.latent": dict(lr_mult=5),
         }
     ),
 )

@@ -126,12 +126,10 @@ def test_the_baselines_label_by_confidence_and_by_rank():
     assert labeller("Ranked", seen_classes=1, top=2)(*inputs).tolist() == [[[2, 1, 1, 2, 0]]]
 
 
-def plain_mmd(first, second):
+def plain_mmd(first, second, bandwidths=(2, 5, 10, 20, 40, 80)):
     def kernel(xs, ys):
         squares = [((x.double() - y.double()) ** 2).sum() for x in xs for y in ys]
-        return sum((-d / (2 * s)).exp() for d in squares for s in (2, 5, 10, 20, 40, 80)) / len(
-            squares
-        )
+        return sum((-d / (2 * s)).exp() for d in squares for s in bandwidths) / len(squares)
 
     pairs = zip(first, second, strict=True)
     return sum((kernel(a, a) + kernel(b, b) - 2 * kernel(a, b)).sqrt() for a, b in pairs) / len(
@@ -147,15 +145,14 @@ def test_mmd():
 
 
 def test_cagnets_terms_and_where_their_gradients_go():
+    layer = nn.Conv2d(4, 5, 1)
     classifier = MODELS.build(
-        dict(type="ContextualClassifier", layer=nn.Conv2d(4, 5, 1), context=3, hidden=6)
+        dict(type="ContextualClassifier", layer=layer, context=3, hidden=6, dropout=0)
     )
     model = SimpleNamespace(decode_head=SimpleNamespace(conv_seg=classifier), iteration=0)
-    loss = MODELS.build(
-        dict(
-            type="CaGNetLoss", vectors=VECTORS, dimensions=32, seen_classes=3, widths=[7], pixels=2
-        )
-    )
+    sizes = dict(dimensions=32, seen_classes=3, widths=[7], dropouts=[0], pixels=2)
+    weights = dict(real_weight=0.75, generated_weight=0.25, transfer_weight=1)
+    loss = MODELS.build(dict(type="CaGNetLoss", vectors=VECTORS, period=1, **sizes, **weights))
     loss.create_layers(model, None)
     # One pixel per class, so that the samples are known.
     maps, labels = torch.randn(1, 4, 1, 3), torch.tensor([[[0, 2, 254]]])
@@ -179,24 +176,33 @@ def test_cagnets_terms_and_where_their_gradients_go():
         -reference.softmax(linear(classifier, x))[[0, 1], [0, 2]].log().mean()
         for x in (hidden_real, hidden_fake)
     )
+    divergence = -(1 + log_variance - mean**2 - log_variance.exp()) / 2
+    mmd = plain_mmd(features[:2, None], fake[:, None], (2, 5, 10, 20, 40, 60)) / 2**0.5
+    generator = loss.generator[0].weight
     expected = dict(
-        real=(real, classifier.weight),
-        generated=(generated, loss.generator[0].weight),
-        kl=(
-            100 * (-(1 + log_variance - mean**2 - log_variance.exp()) / 2).mean(),
-            classifier.latent.weight,
-        ),
-        mmd=(50 * plain_mmd(features[:2, None], fake[:, None]), loss.generator[0].weight),
-        discriminator=(((on_real - 1) ** 2 + on_fake**2).mean(), loss.discriminator.weight),
-        adversarial=(((on_fake - 1) ** 2).mean(), loss.generator[0].weight),
+        real=(0.75 * real, classifier.weight),
+        generated=(0.25 * generated, classifier.shared.weight),
+        kl=(100 * divergence[:2].mean(), classifier.latent.weight),
+        mmd=(50 * mmd, generator),
+        discriminator=((1 - on_real + on_fake).mean(), loss.discriminator.weight),
+        adversarial=((1 - on_fake).mean(), generator),
     )
-    assert terms.keys() == expected.keys()
+    assert terms.pop("transfer") == 0 and terms.keys() == expected.keys()
     for name, (value, parameter) in expected.items():
         reference.assert_same_loss(terms[name], value, parameter, 1e-3)
-    for name, rival in (("adversarial", loss.discriminator), ("discriminator", loss.generator[0])):
-        assert torch.autograd.grad(
-            terms[name], rival.weight, allow_unused=True, retain_graph=True
-        ) == (None,)
+
+    def reaches(name, weight):
+        found = torch.autograd.grad(terms[name], weight, allow_unused=True, retain_graph=True)
+        return found != (None,)
+
+    assert not reaches("adversarial", loss.discriminator.weight)
+    assert not reaches("discriminator", generator) and not reaches("generated", generator)
+
+    model.iteration = 1
+    terms = loss(model, Batch(maps, labels, [], Outputs([], classifier(maps)), None))
+    assert {name for name, term in terms.items() if term} == {"generated", "transfer"}
+    torch.testing.assert_close(terms["generated"], 0.125 * terms["transfer"])
+    assert reaches("transfer", generator) and not reaches("transfer", classifier.weight)
 
 
 def test_one_optimiser_follows_two_rules():

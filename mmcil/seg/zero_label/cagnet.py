@@ -10,12 +10,25 @@ from mmseg.registry import MODELS
 from torch import Tensor, nn
 
 from mmcil.errors import InputError
-from mmcil.functional.generative import gaussian_divergence, least_squares, maximum_mean_discrepancy
+from mmcil.functional import resized_labels
+from mmcil.functional.generative import (
+    absolute_error,
+    gaussian_divergence,
+    maximum_mean_discrepancy,
+)
 from mmcil.seg.classifiers import LinearClassifier
 from mmcil.seg.outputs import Batch, Outputs
 from mmcil.seg.zero_label.generators import FeatureGeneratorLoss, row_cross_entropy
 
 SLOPE = 0.2
+BANDWIDTHS = (2, 5, 10, 20, 40, 60)
+MMD_SCALE = 0.5**0.5
+"""The authors' estimate of the squared MMD is half the usual one."""
+
+
+def _linear(layer: Any, rows: Tensor, learns: bool) -> Tensor:
+    weights = layer.weight.flatten(1), layer.bias
+    return F.linear(rows, *(weight if learns else weight.detach() for weight in weights))
 
 
 class Context(NamedTuple):
@@ -37,9 +50,12 @@ class ContextualClassifier(LinearClassifier):
         layer: The convolution that it replaces.
         context: Channels of the three dilated convolutions.
         hidden: Units of the layer that the discriminator shares.
+        dropout: The rate after that layer.
     """
 
-    def __init__(self, layer: nn.Conv2d, context: int = 256, hidden: int = 1024) -> None:
+    def __init__(
+        self, layer: nn.Conv2d, context: int = 256, hidden: int = 1024, dropout: float = 0.5
+    ) -> None:
         if layer.kernel_size != (1, 1):
             raise InputError("ContextualClassifier needs features. Set model.decode_head.channels.")
         nn.Conv2d.__init__(self, hidden, layer.out_channels, 1)
@@ -51,6 +67,7 @@ class ContextualClassifier(LinearClassifier):
         self.gates = nn.Conv2d(3 * context, 3, 3, padding=1)
         self.latent = nn.Conv2d(3 * context, 2 * layer.in_channels, 1)
         self.shared = nn.Linear(layer.in_channels, hidden)
+        self.activate = nn.Sequential(nn.LeakyReLU(SLOPE), nn.Dropout(dropout))
         self.latest: Any = None
 
     def init_weights(self) -> None:
@@ -70,9 +87,13 @@ class ContextualClassifier(LinearClassifier):
         code = mean + torch.randn_like(mean) * (log_variance / 2).exp() if self.training else mean
         return Context(mean, log_variance, code, (maps + maps * code.sigmoid()).sigmoid())
 
-    def row_logits(self, rows: Tensor) -> Tensor:
-        """Classify features that lie along the last dimension."""
-        return F.linear(F.leaky_relu(self.shared(rows), SLOPE), self.weight.flatten(1), self.bias)
+    def hidden_units(self, rows: Tensor, learns: bool = True) -> Tensor:
+        """Run the shared layer on features that lie along the last dimension."""
+        return self.activate(_linear(self.shared, rows, learns))
+
+    def row_logits(self, rows: Tensor, learns: bool = True) -> Tensor:
+        """Classify such features. Unless it ``learns``, only they get a gradient."""
+        return _linear(self, self.hidden_units(rows, learns), learns)
 
     def classify(self, features: Tensor) -> Tensor:
         context = self.contextualise(features)
@@ -90,10 +111,16 @@ class CaGNetLoss(FeatureGeneratorLoss):
 
     Args:
         widths: The generator's hidden layers.
+        dropouts: The rate after each.
         kl_weight: Weight of the code's divergence from the unit Gaussian.
         mmd_weight: Weight of the discrepancy between real and generated features.
-        period: If set, this many real iterations alternate with as many synthetic ones.
+        real_weight: Weight of the classifier's cross-entropy on real features.
+        generated_weight: The same on the features that are generated from their codes.
+        period: If set, this many real iterations alternate with as many synthetic ones, which
+            only classify features that are generated from random codes.
         oversampling: How much likelier an unseen class is than a seen one in those.
+        synthetic_weight: Weight of their cross-entropy for the classifier.
+        transfer_weight: Its weight for the generator.
         **kwargs: Arguments of :class:`FeatureGeneratorLoss`.
     """
 
@@ -102,29 +129,39 @@ class CaGNetLoss(FeatureGeneratorLoss):
     def __init__(
         self,
         widths: Sequence[int] = (1024, 960, 864, 784, 720),
+        dropouts: Sequence[float] = (0.1, 0.1, 0.3, 0.5, 0.5),
         kl_weight: float = 100.0,
         mmd_weight: float = 50.0,
+        real_weight: float = 1.0,
+        generated_weight: float = 0.0,
         period: int = 0,
         oversampling: float = 10.0,
+        synthetic_weight: float = 0.125,
+        transfer_weight: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.widths, self.kl_weight, self.mmd_weight = widths, kl_weight, mmd_weight
+        if len(dropouts) < len(widths):
+            raise InputError(f"CaGNetLoss has {len(widths)} widths. Give as many dropouts.")
+        self.widths, self.dropouts = widths, dropouts
+        self.kl_weight, self.mmd_weight = kl_weight, mmd_weight
+        self.real_weight, self.generated_weight = real_weight, generated_weight
         self.period, self.oversampling = period, oversampling
+        self.synthetic_weight, self.transfer_weight = synthetic_weight, transfer_weight
 
     def create_layers(self, model: Any, probe: Outputs) -> None:
         shared = model.decode_head.conv_seg.shared
-        sizes = (self.dimensions + shared.in_features, *self.widths, shared.in_features)
-        layers = [x for pair in pairwise(sizes) for x in (nn.Linear(*pair), nn.LeakyReLU(SLOPE))]
-        self.generator = nn.Sequential(*layers[:-1], nn.Sigmoid())
+        sizes = (self.dimensions + shared.in_features, *self.widths)
+        layers: list[nn.Module] = []
+        for pair, rate in zip(pairwise(sizes), self.dropouts, strict=False):
+            layers += [nn.Linear(*pair), nn.Sequential(nn.LeakyReLU(SLOPE), nn.Dropout(rate))]
+        last = nn.Linear(sizes[-1], shared.in_features)
+        self.generator = nn.Sequential(*layers, last, nn.Sigmoid())
         self.discriminator = nn.Linear(shared.out_features, 1)
 
-    def judge(self, classifier: Any, rows: Tensor, learns: bool) -> Tensor:
+    def judge(self, classifier: Any, rows: Tensor, learns: bool = True) -> Tensor:
         """Score features as real. Unless it ``learns``, only the features get a gradient."""
-        weights = [*classifier.shared.parameters(), *self.discriminator.parameters()]
-        weights = weights if learns else [weight.detach() for weight in weights]
-        hidden = F.leaky_relu(F.linear(rows.detach() if learns else rows, *weights[:2]), SLOPE)
-        return F.linear(hidden, *weights[2:]).sigmoid()
+        return _linear(self.discriminator, classifier.hidden_units(rows, learns), learns).sigmoid()
 
     def terms(self, model: Any, batch: Batch) -> dict[str, Tensor]:
         classifier = model.decode_head.conv_seg
@@ -137,16 +174,25 @@ class CaGNetLoss(FeatureGeneratorLoss):
             classes = chances.multinomial(len(batch.images) * self.pixels, True)
             codes = torch.randn(len(classes), 1, codes.shape[2], device=codes.device)
         fake = self.generator(self.conditioned(classes, codes))
+        labelled = resized_labels(batch.labels, context.mean.shape[2:]) < len(self.class_vectors)
+        mmd = maximum_mean_discrepancy(real, real if synthetic else fake, BANDWIDTHS)
         on_real_features = {
-            "real": self.cross_entropy(batch.student.logits, batch.labels),
-            "kl": self.kl_weight * gaussian_divergence(context.mean, context.log_variance),
-            "mmd": self.mmd_weight * maximum_mean_discrepancy(real, real if synthetic else fake),
-            "discriminator": least_squares(self.judge(classifier, real, True), 1)
-            + least_squares(self.judge(classifier, fake, True), 0),
+            "real": self.real_weight * self.cross_entropy(batch.student.logits, batch.labels),
+            "kl": self.kl_weight
+            * gaussian_divergence(context.mean, context.log_variance, labelled),
+            "mmd": self.mmd_weight * MMD_SCALE * mmd,
+            "discriminator": absolute_error(self.judge(classifier, real), 1)
+            + absolute_error(self.judge(classifier, fake.detach()), 0),
+            "adversarial": absolute_error(self.judge(classifier, fake, learns=False), 1),
         }
+        for_classifier, for_generator = (
+            row_cross_entropy(logits, classes)
+            for logits in (classifier.row_logits(fake.detach()), classifier.row_logits(fake, False))
+        )
+        weight = self.synthetic_weight if synthetic else self.generated_weight
         return {
             # Times zero, so that every process still has a gradient for every layer.
             **{name: term * (not synthetic) for name, term in on_real_features.items()},
-            "adversarial": least_squares(self.judge(classifier, fake, False), 1),
-            "generated": row_cross_entropy(classifier.row_logits(fake), classes),
+            "generated": weight * for_classifier,
+            "transfer": self.transfer_weight * synthetic * for_generator,
         }

@@ -15,7 +15,7 @@ from support import QUICK, SHARED, VOC_SAMPLE, write_voc
 import mmcil
 import mmcil.det
 import mmcil.seg
-from mmcil.engine.resolve import open_task
+from mmcil.engine.config.resolve import open_task
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

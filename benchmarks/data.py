@@ -16,7 +16,7 @@ from mmengine import Config
 from mmengine.runner import Runner
 
 import mmcil
-from mmcil.engine.resolve import Resolver
+from mmcil.engine.config.resolve import Resolver
 from mmcil.seg.data.catalog import MaskCatalog
 
 BATCHES = 20

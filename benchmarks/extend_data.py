@@ -10,7 +10,7 @@ import numpy as np
 from extend_models import VOC
 from PIL import Image
 
-from mmcil.data.user_folder import read_folder, read_labels
+from mmcil.data.folder import read_folder, read_labels
 
 LISTS = {
     "VOC2012": ("Segmentation", "train", "val"),

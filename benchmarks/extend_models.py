@@ -8,7 +8,7 @@ from mmengine import Config
 from mmengine.runner import Runner
 
 import mmcil
-from mmcil.engine.resolve import open_task
+from mmcil.engine.config.resolve import open_task
 
 VOC = list(VOCDataset.METAINFO["classes"])
 OLD, NEW = VOC[:15], VOC[15:]

@@ -6,7 +6,7 @@ from mmdet.apis import inference_detector, init_detector
 from mmdet.evaluation import eval_map
 from mmseg.apis import inference_model, init_model
 
-from mmcil.data.user_folder import read_labels
+from mmcil.data.folder import read_labels
 
 
 def segmentor_scores(folder, source, samples, void=()):

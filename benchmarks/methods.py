@@ -18,11 +18,11 @@ from mmengine import Config
 from mmseg.datasets import PascalVOCDataset
 from mmseg.registry import DATASETS, HOOKS, MODELS
 
-from mmcil.engine.resolve import Resolver
+from mmcil.engine.config.resolve import Resolver
 from mmcil.functional import resized
 from mmcil.labels import UNLABELLED
-from mmcil.seg.losses import pixel_losses
-from mmcil.seg.zero_label.labellers import ConsistentPseudoLabeller
+from mmcil.seg.methods.losses import pixel_losses
+from mmcil.seg.methods.zero_label.labellers import ConsistentPseudoLabeller
 
 SPEED_OFF = {
     "precision": "fp32",

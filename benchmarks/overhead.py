@@ -17,8 +17,8 @@ from torch.nn.modules import module as hooks
 import mmcil
 import mmcil.det
 import mmcil.seg
-from mmcil.engine import benchmark
-from mmcil.engine.optim import StepOptimWrapper
+from mmcil.engine.run import benchmark
+from mmcil.engine.training.optim import StepOptimWrapper
 
 INCREMENTAL = ("ft", "lwf", "ilt", "lwf_mc", "ewc", "pi", "rw", "mib", "ewf", "plop", "dkd")
 CONFIGS = [

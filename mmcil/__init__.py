@@ -9,17 +9,17 @@ from typing import Any
 __version__ = "0.1.0"
 
 _FUNCTIONS = {
-    "benchmark": "mmcil.engine.benchmark",
-    "check": "mmcil.data.user_folder.check",
+    "benchmark": "mmcil.engine.run.benchmark",
+    "check": "mmcil.data.folder.check",
     "describe_environment": "mmcil.environment",
-    "evaluate": "mmcil.engine.evaluation",
+    "evaluate": "mmcil.engine.run.evaluation",
     "export": "mmcil.deploy.export",
     "extend": "mmcil.deploy.extend",
-    "load_config": "mmcil.engine.config",
+    "load_config": "mmcil.engine.config.loading",
     "make_report": "mmcil.report.write",
     "predict": "mmcil.deploy.predict",
     "run_sweep": "mmcil.sweep.run",
-    "train": "mmcil.engine.driver",
+    "train": "mmcil.engine.run.driver",
 }
 __all__ = list(_FUNCTIONS)
 

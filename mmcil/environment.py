@@ -22,7 +22,7 @@ ALIASES = {
 PROBE = """
 import sys, torch, mmcil.seg, mmcil.det
 from mmcv.ops import nms
-from mmcil.engine.speed import native_precision
+from mmcil.engine.speed.options import native_precision
 nms(torch.ones(1, 4), torch.ones(1), 0.5)
 compiled = hasattr(sys.modules["mmcv._ext"], "__file__")
 gpus = [torch.cuda.get_device_name(i) for i in range(torch.cuda.device_count())]

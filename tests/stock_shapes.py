@@ -11,7 +11,7 @@ from PIL import Image
 from support import CONFIGS
 
 from mmcil.data.shapes import SHAPES, shapes_folder
-from mmcil.engine.resolve import open_task
+from mmcil.engine.config.resolve import open_task
 
 OLD, NEW = list(SHAPES)[:4], list(SHAPES)[4:]
 

@@ -14,8 +14,8 @@ from mmengine.hooks import Hook
 from mmengine.registry import DATASETS, HOOKS
 from PIL import Image
 
-from mmcil.engine.config import LOADERS, read_config
-from mmcil.engine.resolve import Resolver
+from mmcil.engine.config.loading import LOADERS, read_config
+from mmcil.engine.config.resolve import Resolver
 
 ROOT = Path(__file__).resolve().parents[1]
 CONFIGS = ROOT / "configs"

@@ -19,8 +19,8 @@ from support import (
 )
 
 import mmcil
-from mmcil.engine.config import shipped_names
-from mmcil.engine.resolve import Resolver
+from mmcil.engine.config.loading import shipped_names
+from mmcil.engine.config.resolve import Resolver
 from mmcil.sweep.grid import expand
 
 LEAVES = [name for name in shipped_names() if not name.startswith("tables/")]

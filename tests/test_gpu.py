@@ -13,9 +13,9 @@ from support import PROBED, QUICK, ROOT, Probe, as_arguments, compose, free_port
 
 import mmcil
 from mmcil.compat import old_torch
-from mmcil.engine import speed
+from mmcil.engine.speed import options as speed
 from mmcil.functional import compiling, mib_loss
-from mmcil.functional.driver import loss_compiler
+from mmcil.functional.pixels.driver import loss_compiler
 
 needs_gpu = pytest.mark.skipif(
     not torch.cuda.is_available(), reason="needs a GPU and `make test-gpu`"

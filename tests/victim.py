@@ -9,7 +9,7 @@ from pathlib import Path
 from support import Probe
 
 import mmcil
-import mmcil.engine.driver
+import mmcil.engine.run.driver
 import mmcil.seg
 
 

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from mmcil.data.masks import mask_values
+from mmcil.data.formats.masks import mask_values
 from mmcil.errors import InputError
 
 MAX_PIXELS = 80_000_000

@@ -9,12 +9,12 @@ import torch
 from PIL import Image
 from pycocotools import mask as rle
 
+from mmcil.data.formats.run_lengths import encode
 from mmcil.data.pictures import overlay
-from mmcil.data.run_lengths import encode
-from mmcil.deploy.trained import MOST_PIXELS, TRAINING_KEYS, Trained
+from mmcil.deploy.pretrained import MOST_PIXELS, TRAINING_KEYS, Trained
 from mmcil.det.heads import SUPPORTED
 from mmcil.det.teacher import Teacher
-from mmcil.engine.task import Settings
+from mmcil.engine.task.base import Settings
 from mmcil.errors import InputError
 from mmcil.files import json_bytes
 from mmcil.labels import IGNORED

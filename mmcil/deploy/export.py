@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mmcil.deploy.loading import open_folder
-from mmcil.deploy.trained import SMOKE_NOTE, WEIGHTS_FILE
-from mmcil.engine.carried import CARRIED_FILE
-from mmcil.engine.runners import CONFIG_FILE
+from mmcil.deploy.pretrained import SMOKE_NOTE, WEIGHTS_FILE
+from mmcil.engine.run.runners import CONFIG_FILE
+from mmcil.engine.training.carried import CARRIED_FILE
 from mmcil.errors import InputError
 from mmcil.files import STEP_RECORD, digest
 from mmcil.output import Output

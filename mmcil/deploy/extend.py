@@ -15,14 +15,14 @@ from mmcil.deploy.extending.recipes import default_recipe
 from mmcil.deploy.extending.run_config import GIVEN
 from mmcil.deploy.extending.verdict import objections
 from mmcil.deploy.loading import open_folder, open_model
-from mmcil.deploy.trained import WEIGHTS_FILE
-from mmcil.engine import workdir
-from mmcil.engine.carried import fingerprint
-from mmcil.engine.config import ConfigSource
-from mmcil.engine.distributed import on_main_process, say, start_processes
-from mmcil.engine.runners import CONFIG_FILE
-from mmcil.engine.signals import stopping_at_once
-from mmcil.engine.task import Settings
+from mmcil.deploy.pretrained import WEIGHTS_FILE
+from mmcil.engine.config.loading import ConfigSource
+from mmcil.engine.run import workdir
+from mmcil.engine.run.runners import CONFIG_FILE
+from mmcil.engine.task.base import Settings
+from mmcil.engine.training.carried import fingerprint
+from mmcil.engine.training.distributed import on_main_process, say, start_processes
+from mmcil.engine.training.signals import stopping_at_once
 from mmcil.errors import Diverged, InputError, Rejected
 from mmcil.files import FORMAT, RESULTS, RUN_RECORD, digest, json_bytes
 from mmcil.output import Output, check_outside, write_run_file

@@ -12,15 +12,15 @@ from torch.nn.modules.utils import consume_prefix_in_state_dict_if_present
 
 from mmcil.compat import read_checkpoint
 from mmcil.data.pictures import filled_palette
+from mmcil.deploy.pretrained import WEIGHTS_FILE, Trained
 from mmcil.deploy.stock_config import named_classes, pipelines, plain_settings
-from mmcil.deploy.trained import WEIGHTS_FILE, Trained
-from mmcil.engine.carried import read_carried
-from mmcil.engine.checkpoints import FINAL, take_method_state
-from mmcil.engine.config import ConfigSource, read_config
-from mmcil.engine.resolve import open_task
-from mmcil.engine.runners import CONFIG_FILE
-from mmcil.engine.stock import as_list, clear_pretrained
-from mmcil.engine.workdir import RUN_CONFIG
+from mmcil.engine.config.loading import ConfigSource, read_config
+from mmcil.engine.config.resolve import open_task
+from mmcil.engine.config.stock import as_list, clear_pretrained
+from mmcil.engine.run.runners import CONFIG_FILE
+from mmcil.engine.run.workdir import RUN_CONFIG
+from mmcil.engine.training.carried import read_carried
+from mmcil.engine.training.checkpoints import FINAL, take_method_state
 from mmcil.errors import InputError
 from mmcil.files import RESULTS, check_format, read_record, step_folder
 

@@ -11,10 +11,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmcil.compat import old_torch
-from mmcil.deploy.trained import Trained
-from mmcil.engine.speed import Speed
+from mmcil.deploy.pretrained import Trained
+from mmcil.engine.speed.options import Speed
 from mmcil.errors import InputError
-from mmcil.seg.outputs import run_network
+from mmcil.seg.families.dense.outputs import run_network
 
 USUAL_SIZE = (512, 512)
 

@@ -7,12 +7,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from mmcil.data.folders import IMAGE_SUFFIXES, visible_files
+from mmcil.data.file_names import IMAGE_SUFFIXES, visible_files
 from mmcil.data.images import inspect_image
 from mmcil.data.index import noting, raise_faults
 from mmcil.data.pictures import open_photo
 from mmcil.deploy.loading import open_folder
-from mmcil.deploy.trained import SMOKE_NOTE
+from mmcil.deploy.pretrained import SMOKE_NOTE
 from mmcil.errors import InputError
 from mmcil.files import FORMAT, json_bytes
 from mmcil.output import Output, check_outside

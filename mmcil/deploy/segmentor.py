@@ -12,9 +12,9 @@ from mmseg.structures import SegDataSample
 from PIL import Image
 
 from mmcil.data.pictures import label_image, overlay
-from mmcil.deploy.trained import MOST_PIXELS, TRAINING_KEYS, Trained
-from mmcil.engine.stock import as_list
-from mmcil.engine.task import Settings
+from mmcil.deploy.pretrained import MOST_PIXELS, TRAINING_KEYS, Trained
+from mmcil.engine.config.stock import as_list
+from mmcil.engine.task.base import Settings
 from mmcil.errors import InputError
 from mmcil.labels import IGNORED
 from mmcil.output import Output

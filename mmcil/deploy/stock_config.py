@@ -6,9 +6,9 @@ from typing import Any
 from mmengine import Config
 from mmengine.registry import DATASETS
 
-from mmcil.engine.pipelines import first_pipeline, stock_pipeline, unlabelled_pipeline
-from mmcil.engine.stock import as_list, nested_dicts
-from mmcil.engine.task import Settings
+from mmcil.engine.config.pipelines import first_pipeline, stock_pipeline, unlabelled_pipeline
+from mmcil.engine.config.stock import as_list, nested_dicts
+from mmcil.engine.task.base import Settings
 from mmcil.errors import InputError
 
 FORMER_TRANSFORMS = {"Collect", "DefaultFormatBundle"}

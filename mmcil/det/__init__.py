@@ -5,9 +5,10 @@ import mmcil.engine  # noqa: F401  (must precede mmdet, which needs the compatib
 # isort: split
 import mmdet.models  # noqa: F401
 
-from mmcil.det import data, inits, metric, previews, task  # noqa: F401
-from mmcil.det.detector import IncrementalDetector
-from mmcil.det.losses import DetectorDistillationLoss
-from mmcil.det.outputs import Outputs
+from mmcil.det import data, metric, previews, task  # noqa: F401
+from mmcil.det.families.rcnn.model import IncrementalDetector
+from mmcil.det.families.rcnn.outputs import Outputs
+from mmcil.det.methods import inits  # noqa: F401
+from mmcil.det.methods.losses import DetectorDistillationLoss
 
 __all__ = ["DetectorDistillationLoss", "IncrementalDetector", "Outputs"]

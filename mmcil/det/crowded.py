@@ -11,7 +11,7 @@ from mmdet.models.task_modules import AssignResult
 from mmdet.registry import TRANSFORMS
 from mmengine.structures import InstanceData
 
-from mmcil.data.run_lengths import encoded_mask, patch_of
+from mmcil.data.formats.run_lengths import encoded_mask, patch_of
 
 MOST_BITMAP_BYTES = 1 << 28
 MOST_PAIRS = 1 << 24

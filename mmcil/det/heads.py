@@ -6,7 +6,7 @@ from mmdet.models import BBoxHead, FCNMaskHead, RPNHead, StandardRoIHead
 from mmdet.models.task_modules import MaxIoUAssigner
 
 from mmcil.det.crowded import ChunkedAssigner
-from mmcil.engine.precision import keep_float32
+from mmcil.engine.speed.precision import keep_float32
 from mmcil.errors import InputError
 
 SUPPORTED = (

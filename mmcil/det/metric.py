@@ -9,7 +9,7 @@ from mmdet.structures.mask import encode_mask_results
 from mmengine.dist import all_gather_object
 from mmengine.evaluator import BaseMetric
 
-from mmcil.data.run_lengths import encoded_mask
+from mmcil.data.formats.run_lengths import encoded_mask
 from mmcil.det.average_precision import Objects, Pairs, coco_scores, voc_scores
 from mmcil.report.means import Score, group_means
 

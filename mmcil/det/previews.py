@@ -9,9 +9,9 @@ from mmdet.registry import HOOKS
 from pycocotools import mask as rle
 from torchvision.ops import box_iou
 
-from mmcil.data.run_lengths import encoded_mask
-from mmcil.engine.previews import Preview, PreviewHook, thumbnail
-from mmcil.engine.task import Settings
+from mmcil.data.formats.run_lengths import encoded_mask
+from mmcil.engine.run.previews import Preview, PreviewHook, thumbnail
+from mmcil.engine.task.base import Settings
 from mmcil.labels import IGNORED
 
 LEAST_SCORE = 0.5

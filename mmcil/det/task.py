@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 
 from mmcil.det.data.stand_in import write_stand_in
 from mmcil.det.data.step_dataset import StepObjectsDataset
-from mmcil.det.model_config import specialise_model
-from mmcil.engine.catalog_task import CatalogTask, metric_groups, network_of
-from mmcil.engine.config import leaf_datasets
-from mmcil.engine.stock import as_list, nested_dicts
-from mmcil.engine.task import TASKS, Settings, StageContext
+from mmcil.det.families.rcnn.family import specialise_model
+from mmcil.engine.config.loading import leaf_datasets
+from mmcil.engine.config.stock import as_list, nested_dicts
+from mmcil.engine.task.base import TASKS, Settings, StageContext
+from mmcil.engine.task.catalog_task import CatalogTask, metric_groups, network_of
 from mmcil.errors import InputError, check_choice
 
 OWN_METRIC = "IncrementalAPMetric"

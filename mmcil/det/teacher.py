@@ -7,10 +7,10 @@ from mmdet.models import TwoStageDetector
 from mmengine import ConfigDict
 from torch import Tensor
 
+from mmcil.det.families.rcnn.outputs import first_stage, second_stage
 from mmcil.det.heads import adopt_heads
-from mmcil.det.outputs import first_stage, second_stage
-from mmcil.engine.stock import clear_pretrained
-from mmcil.engine.teachers import load_weights, teacher_weights
+from mmcil.engine.config.stock import clear_pretrained
+from mmcil.engine.speed.inference import load_weights, teacher_weights
 
 NETWORK_KEYS = ("backbone", "neck", "rpn_head", "roi_head", "test_cfg")
 CLASSIFIER = "roi_head.bbox_head.fc_cls.weight"

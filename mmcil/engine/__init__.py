@@ -1,14 +1,15 @@
 """Turns a config into steps and runs each on a stock mmengine Runner."""
 
 import mmcil.compat  # noqa: F401
-from mmcil.engine import hooks, importance, loops, optim, sampler  # noqa: F401
-from mmcil.engine.carried import read_carried
-from mmcil.engine.checkpoints import CARRIED, unwrapped
-from mmcil.engine.frozen_features import TimmFeatures
-from mmcil.engine.fusion import WeightFusionHook
-from mmcil.engine.hardware import memory_per_process
-from mmcil.engine.precision import Float32Conv2d, full_precision
-from mmcil.engine.transition import load_grown
+from mmcil.engine.family.growth import load_grown
+from mmcil.engine.methods import importance  # noqa: F401
+from mmcil.engine.methods.frozen_features import TimmFeatures
+from mmcil.engine.methods.fusion import WeightFusionHook
+from mmcil.engine.speed.precision import Float32Conv2d, full_precision
+from mmcil.engine.training import hooks, loops, optim, sampler  # noqa: F401
+from mmcil.engine.training.carried import read_carried
+from mmcil.engine.training.checkpoints import CARRIED, unwrapped
+from mmcil.engine.training.hardware import memory_per_process
 
 __all__ = [
     "CARRIED",

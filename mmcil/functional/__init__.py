@@ -1,10 +1,8 @@
 """Loss mathematics as tensor functions. Needs torch only."""
 
-from mmcil.functional.driver import pixel_sums
-from mmcil.functional.ridge import Sums
-from mmcil.functional.smoothing import sharpened
-from mmcil.functional.strip import Strip, Term, differentiate, softmax_loss
-from mmcil.functional.terms import (
+from mmcil.functional.pixels.driver import pixel_sums
+from mmcil.functional.pixels.strip import Strip, Term, differentiate, softmax_loss
+from mmcil.functional.pixels.terms import (
     binary_cross_entropy,
     binary_distillation,
     binary_pseudo_mask_loss,
@@ -17,7 +15,9 @@ from mmcil.functional.terms import (
     unbiased_distillation,
     unlabelled_loss,
 )
-from mmcil.functional.upsampling import Resize, resized, resized_labels, upsampled_argmax
+from mmcil.functional.pixels.upsampling import Resize, resized, resized_labels, upsampled_argmax
+from mmcil.functional.ridge import Sums
+from mmcil.functional.smoothing import sharpened
 
 __all__ = [
     "Resize",

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from mmcil.functional.upsampling import interpolation_weights
+from mmcil.functional.pixels.upsampling import interpolation_weights
 
 
 def _upsampled_norms(features: Tensor, rows: Tensor, columns: Tensor) -> Tensor:

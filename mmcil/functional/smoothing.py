@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mmcil.functional.upsampling import resized
+from mmcil.functional.pixels.upsampling import resized
 
 DILATIONS = (1, 2, 4)
 

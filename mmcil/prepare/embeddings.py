@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import mmcil.compat  # noqa: F401  (must precede mmseg)
-from mmcil.data.coco_ids import RAW_IDS
+from mmcil.data.formats.coco_ids import RAW_IDS
 from mmcil.errors import InputError
 from mmcil.output import Output
 from mmcil.prepare.archives import Archive, Paths, obtain

@@ -5,27 +5,16 @@ import mmcil.engine  # noqa: F401  (must precede mmseg, which needs the compatib
 # isort: split
 import mmseg.models  # noqa: F401
 
-from mmcil.engine.named_loss import NamedLoss
-from mmcil.engine.transition import StepTransitionHook
-from mmcil.seg import (  # noqa: F401
-    data,
-    deeplab,
-    few_shot,
-    inplace_abn,
-    metric,
-    pictures,
-    preprocessor,
-    sparse,
-    tags,
-    task,
-    wide_resnet,
-    zero_label,
-)
-from mmcil.seg.inits import BackgroundInit
-from mmcil.seg.losses import BatchLoss, PixelLoss, SupervisedLoss
-from mmcil.seg.outputs import Batch, Outputs
-from mmcil.seg.passes import PassHook
-from mmcil.seg.segmentor import IncrementalSegmentor
+from mmcil.engine.family.growth import StepTransitionHook
+from mmcil.engine.methods.named_loss import NamedLoss
+from mmcil.seg import data, metric, pictures, task  # noqa: F401
+from mmcil.seg.families.dense.model import IncrementalSegmentor
+from mmcil.seg.families.dense.outputs import Batch, Outputs
+from mmcil.seg.methods import few_shot, sparse, tags, zero_label  # noqa: F401
+from mmcil.seg.methods.inits import BackgroundInit
+from mmcil.seg.methods.losses import BatchLoss, PixelLoss, SupervisedLoss
+from mmcil.seg.methods.passes import PassHook
+from mmcil.seg.networks import deeplab, inplace_abn, preprocessor, wide_resnet  # noqa: F401
 
 __all__ = [
     "BackgroundInit",

@@ -8,7 +8,7 @@ from mmseg.registry import MODELS
 from torch import nn
 
 from mmcil.errors import InputError
-from mmcil.seg.classifiers import Classifier, DilatedSum, LinearClassifier
+from mmcil.seg.families.dense.classifiers import Classifier, DilatedSum, LinearClassifier
 
 
 def _objection(head: nn.Module) -> str | None:

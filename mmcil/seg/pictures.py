@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor
 
 from mmcil.data.pictures import label_image
-from mmcil.engine.previews import Preview, PreviewHook, thumbnail, with_inputs
+from mmcil.engine.run.previews import Preview, PreviewHook, thumbnail, with_inputs
 from mmcil.labels import IGNORED
 
 LEAST_SHARE = 0.02

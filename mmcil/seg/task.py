@@ -5,15 +5,15 @@ from typing import Any, ClassVar
 
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from mmcil.engine.catalog_task import CatalogTask, metric_groups, network_of
-from mmcil.engine.config import leaf_datasets
-from mmcil.engine.stock import as_list
-from mmcil.engine.task import TASKS, Settings, StageContext
+from mmcil.engine.config.loading import leaf_datasets
+from mmcil.engine.config.stock import as_list
+from mmcil.engine.task.base import TASKS, Settings, StageContext
+from mmcil.engine.task.catalog_task import CatalogTask, metric_groups, network_of
 from mmcil.errors import InputError
 from mmcil.seg.data.stand_in import write_stand_in
 from mmcil.seg.data.step_dataset import StepDataset
-from mmcil.seg.inplace_abn import from_authors
-from mmcil.seg.model_config import specialise_model
+from mmcil.seg.families.dense.family import specialise_model
+from mmcil.seg.networks.inplace_abn import from_authors
 from mmcil.seg.weak_config import check_needs, use_weak_labels
 
 

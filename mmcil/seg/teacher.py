@@ -7,11 +7,11 @@ from mmengine import ConfigDict
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
-from mmcil.engine.frozen_layers import Maps
-from mmcil.engine.stock import clear_pretrained
-from mmcil.engine.teachers import load_weights, teacher_weights
+from mmcil.engine.config.stock import clear_pretrained
+from mmcil.engine.speed.frozen_layers import Maps
+from mmcil.engine.speed.inference import load_weights, teacher_weights
+from mmcil.seg.families.dense.outputs import Outputs, run_network
 from mmcil.seg.heads import adopt_head
-from mmcil.seg.outputs import Outputs, run_network
 
 NETWORK_KEYS = ("backbone", "neck", "decode_head", "classifier")
 CLASSIFIER = "decode_head.conv_seg.weight"

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from mmcil.engine.task import Settings, StageContext
+from mmcil.engine.task.base import Settings, StageContext
 from mmcil.errors import InputError
 from mmcil.seg.data.weak_dataset import EVEN_PRIOR
-from mmcil.seg.model_config import method_classes
+from mmcil.seg.families.dense.family import method_classes
 
 PSEUDO_MASKS = "pseudo_masks"
 SIGMOID_LOSS = "PixelBinaryCrossEntropyLoss"

@@ -10,7 +10,7 @@ from typing import Any
 
 from mmengine import Config
 
-from mmcil.engine.config import ConfigSource, flatten, load_config, read_config, run_name
+from mmcil.engine.config.loading import ConfigSource, flatten, load_config, read_config, run_name
 from mmcil.errors import InputError, check_keys
 
 Options = Mapping[str, Any]

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mmcil.engine import workdir
-from mmcil.engine.config import overlaid, write_config
-from mmcil.engine.identity import base_identity
-from mmcil.engine.plan import make_plan
-from mmcil.engine.preflight import check_parts
-from mmcil.engine.resolve import Resolver, open_task
-from mmcil.engine.task import Settings, Task
+from mmcil.engine.config.loading import overlaid, write_config
+from mmcil.engine.config.resolve import Resolver, open_task
+from mmcil.engine.run import workdir
+from mmcil.engine.run.identity import base_identity
+from mmcil.engine.run.plan import make_plan
+from mmcil.engine.run.preflight import check_parts
+from mmcil.engine.task.base import Settings, Task
 from mmcil.errors import InputError
 from mmcil.files import RESULTS, digest, read_record, step_folder
 from mmcil.report.runs import SWEEP_CONFIG

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mmcil.engine.config import ConfigSource, load_config
-from mmcil.engine.task import Settings
-from mmcil.engine.workdir import data_folders, locked
+from mmcil.engine.config.loading import ConfigSource, load_config
+from mmcil.engine.run.workdir import data_folders, locked
+from mmcil.engine.task.base import Settings
 from mmcil.errors import InputError, TrainingError, check_count
 from mmcil.files import FORMAT, RESULTS, json_bytes, read_record
 from mmcil.output import Output, check_outside

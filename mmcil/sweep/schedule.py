@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
-from mmcil.engine.signals import stop_requests
+from mmcil.engine.training.signals import stop_requests
 from mmcil.errors import Interrupted
 from mmcil.sweep.executors import Executor
 from mmcil.sweep.jobs import LOG, Job

@@ -7,7 +7,7 @@ and the method gets the largest weight that gives up only a set share of that sc
 from collections.abc import Mapping
 from dataclasses import replace
 
-from mmcil.engine.config import load_config
+from mmcil.engine.config.loading import load_config
 from mmcil.errors import InputError
 from mmcil.sweep.grid import Options, Run
 

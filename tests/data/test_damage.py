@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pycocotools import mask as rle
 
-from mmcil.data import run_lengths
-from mmcil.data.user_folder import read_folder
+from mmcil.data.folder import read_folder
+from mmcil.data.formats import run_lengths
 from mmcil.errors import InputError
 
 

@@ -14,7 +14,7 @@ from folders import CLEAN_BOXES, CLEAN_MASKS, COLOURS, NAMES, mask, polygon, put
 from PIL import Image
 
 import mmcil
-from mmcil.data.user_folder import read_folder, read_labels
+from mmcil.data.folder import read_folder, read_labels
 from mmcil.errors import InputError
 
 CLASSES = "background\nbox\ndisc\n"

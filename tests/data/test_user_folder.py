@@ -13,7 +13,7 @@ from pycocotools import mask as rle
 import mmcil
 from mmcil.cli import main
 from mmcil.data import images
-from mmcil.data.user_folder import Contents, read_folder, read_labels
+from mmcil.data.folder import Contents, read_folder, read_labels
 from mmcil.errors import InputError
 
 PALETTE = "\n".join(" ".join(map(str, colour)) for colour in COLOURS)

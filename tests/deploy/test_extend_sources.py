@@ -16,8 +16,9 @@ from support import Crash, Probe, assert_identical, is_locked, torchrun, weights
 import mmcil
 from mmcil.cli import main
 from mmcil.data.shapes import shapes_folder
-from mmcil.deploy.extending import features, synthesis
+from mmcil.deploy.extending.labeller import features
 from mmcil.deploy.extending.progress import Progress
+from mmcil.deploy.extending.synthesis import inversion as synthesis
 from mmcil.deploy.loading import open_folder
 from mmcil.errors import InputError
 

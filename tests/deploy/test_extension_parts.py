@@ -10,13 +10,15 @@ from folders import put
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmcil.deploy.extending import features, labeller, synthesis
-from mmcil.deploy.extending.box_labels import BoxLabels
-from mmcil.deploy.extending.mask_labels import MaskLabels
+from mmcil.deploy.extending.labeller import features
+from mmcil.deploy.extending.labeller import ridge as labeller
+from mmcil.deploy.extending.labels.boxes import BoxLabels
+from mmcil.deploy.extending.labels.masks import MaskLabels
 from mmcil.deploy.extending.sampling import hold_out, image_weights
+from mmcil.deploy.extending.synthesis import inversion as synthesis
 from mmcil.deploy.extending.trials import climb, promises_more, round_lengths
 from mmcil.deploy.extending.verdict import jackknife_errors, objections
-from mmcil.engine.sampler import StepSampler
+from mmcil.engine.training.sampler import StepSampler
 from mmcil.labels import IGNORED, UNLABELLED
 
 class_sets = st.lists(st.sets(st.integers(0, 5), max_size=3), min_size=1, max_size=80)

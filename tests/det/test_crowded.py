@@ -4,7 +4,7 @@ import torch
 from mmdet.models.task_modules import MaxIoUAssigner
 from mmengine.structures import InstanceData
 
-from mmcil.data.run_lengths import encode
+from mmcil.data.formats.run_lengths import encode
 from mmcil.det import crowded
 
 

@@ -8,7 +8,7 @@ from support import on_tiny_model, write_coco, write_voc07
 
 import mmcil
 from mmcil.det.data.catalog import ObjectCatalog
-from mmcil.engine.sampler import StepSampler
+from mmcil.engine.training.sampler import StepSampler
 from mmcil.errors import InputError
 
 XML = "Annotations/trainval_00.xml"

@@ -9,10 +9,10 @@ from mmengine import Config
 from mmengine.structures import InstanceData
 from support import CONFIGS
 
-from mmcil.det.inits import MeanShapeInit
-from mmcil.det.outputs import first_stage, second_stage
+from mmcil.det.families.rcnn.outputs import first_stage, second_stage
+from mmcil.det.methods.inits import MeanShapeInit
 from mmcil.det.teacher import set_classes
-from mmcil.engine.transition import load_grown
+from mmcil.engine.family.growth import load_grown
 
 LOSSES = {
     name: dict(type=f"{name}DistillationLoss")

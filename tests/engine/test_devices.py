@@ -15,7 +15,7 @@ from torch._subclasses import fake_tensor
 
 import mmcil
 from mmcil.compat import old_torch
-from mmcil.functional import upsampling
+from mmcil.functional.pixels import upsampling
 
 pytestmark = pytest.mark.skipif(not old_torch.MODERN, reason="needs today's fake tensors")
 

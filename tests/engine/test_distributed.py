@@ -28,7 +28,7 @@ from support import (
 )
 
 import mmcil
-from mmcil.engine.sampler import shares
+from mmcil.engine.training.sampler import shares
 
 # With normalisation frozen or per image, how a batch is split cannot matter.
 EXACT = {

@@ -7,8 +7,8 @@ from support import PROBED, QUICK, Probe, compose
 
 import mmcil
 from mmcil.compat import old_torch
-from mmcil.engine import hardware
-from mmcil.engine.optim import StepOptimWrapper
+from mmcil.engine.training import hardware
+from mmcil.engine.training.optim import StepOptimWrapper
 from mmcil.errors import InputError
 
 

@@ -29,7 +29,7 @@ from support import (
 
 import mmcil
 from mmcil.compat import old_torch
-from mmcil.engine.workdir import locked
+from mmcil.engine.run.workdir import locked
 from mmcil.errors import InputError, Interrupted
 from mmcil.seg.data import StepDataset
 
@@ -53,7 +53,7 @@ def test_twenty_kills_change_no_bit(method, tmp_path):
     calm = mmcil.train(config, tmp_path / "calm", options=options)
     # A fork server pays for importing torch once, and not at each of the restarts.
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["mmcil.seg", "mmcil.engine.driver"])
+    context.set_forkserver_preload(["mmcil.seg", "mmcil.engine.run.driver"])
     chance, kills = random.Random(method), Counter()
     for attempt in count():
         folder = tmp_path / f"killed_{attempt}"

@@ -21,7 +21,7 @@ from support import (
 )
 
 import mmcil
-from mmcil.engine.resolve import Resolver
+from mmcil.engine.config.resolve import Resolver
 from mmcil.errors import InputError, TrainingError
 
 

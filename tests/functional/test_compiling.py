@@ -12,8 +12,9 @@ from support import QUICK, as_arguments, run_python
 from torch import nn
 
 from mmcil.compat import old_torch
-from mmcil.engine.block_compiler import BlockCompiler, blocks_of
-from mmcil.functional import compiling, cross_entropy, driver, pixel_sums, upsampling
+from mmcil.engine.speed.block_compiler import BlockCompiler, blocks_of
+from mmcil.functional import compiling, cross_entropy, pixel_sums
+from mmcil.functional.pixels import driver, upsampling
 
 pytestmark = pytest.mark.skipif(not old_torch.MODERN, reason="older releases compile nothing")
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from mmcil.engine.convolution import CpuConv2d, use_cpu_convolutions
+from mmcil.engine.speed.convolution import CpuConv2d, use_cpu_convolutions
 from mmcil.functional.convolution import tapwise_conv2d, winograd_conv2d
 
 

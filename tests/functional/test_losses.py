@@ -11,7 +11,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from mmcil import functional
 from mmcil.compat import old_torch
-from mmcil.functional import Resize, mib_loss, pixel_sums, upsampled_argmax, upsampling
+from mmcil.functional import Resize, mib_loss, pixel_sums, upsampled_argmax
+from mmcil.functional.pixels import upsampling
 
 TERMS = [
     "cross_entropy",

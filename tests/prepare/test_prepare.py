@@ -24,7 +24,7 @@ from support import (
 import mmcil
 from mmcil.cli import main
 from mmcil.det.data.catalog import ObjectCatalog
-from mmcil.engine.resolve import open_task
+from mmcil.engine.config.resolve import open_task
 from mmcil.errors import InputError
 from mmcil.prepare import ade, coco, embeddings, prepare_ade, prepare_voc, voc, voc07
 from mmcil.prepare.archives import Archive

@@ -10,8 +10,8 @@ from written_runs import write_run
 
 import mmcil
 from mmcil.cli import main
-from mmcil.engine.plan import make_plan
-from mmcil.engine.resolve import Resolver
+from mmcil.engine.config.resolve import Resolver
+from mmcil.engine.run.plan import make_plan
 from mmcil.errors import InputError
 from mmcil.report.aggregate import Row
 from mmcil.report.evidence import pixel_flows

@@ -11,12 +11,12 @@ from PIL import Image
 from support import Probe, on_tiny_model, step_of, write_ade, write_cityscapes, write_pair
 
 import mmcil
-from mmcil.engine.plan import make_plan
-from mmcil.engine.resolve import Resolver
+from mmcil.engine.config.resolve import Resolver
+from mmcil.engine.run.plan import make_plan
 from mmcil.errors import InputError
-from mmcil.seg import losses
 from mmcil.seg.data import StepDataset, mask_classes
 from mmcil.seg.data.transforms import CenterSquare, RandomResizedSquare
+from mmcil.seg.methods import losses
 
 LIST = "ImageSets/Segmentation/train.txt"
 MASK, IMAGE = "SegmentationClass/train_05.png", "JPEGImages/train_05.jpg"

@@ -7,8 +7,8 @@ from reference import assert_same_with_gradients
 
 from mmcil.functional.localisation import softmax_segmentation_loss
 from mmcil.labels import UNLABELLED
-from mmcil.seg.inits import HostInit, MeanInit
-from mmcil.seg.losses import (
+from mmcil.seg.methods.inits import HostInit, MeanInit
+from mmcil.seg.methods.losses import (
     CautiousDistillationLoss,
     UnbiasedCrossEntropyLoss,
     UnlabelledDistillationLoss,

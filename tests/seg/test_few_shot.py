@@ -23,7 +23,7 @@ from support import (
 from torch import nn
 
 import mmcil
-from mmcil.engine.normalisation import BatchRenorm2d, set_normalisation
+from mmcil.engine.training.normalisation import BatchRenorm2d, set_normalisation
 from mmcil.errors import InputError
 from mmcil.functional.pooling import masked_means
 from mmcil.scenario import ClassList, Scenario

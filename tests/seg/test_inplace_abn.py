@@ -8,7 +8,7 @@ from support import CONFIGS, compose
 
 import mmcil
 from mmcil.errors import InputError
-from mmcil.seg.inplace_abn import from_authors
+from mmcil.seg.networks.inplace_abn import from_authors
 
 BLOCKS, WIDTH, CHANNELS, RATES = (3, 4, 6, 3), 2, 8, (1, 6, 12, 18)
 SMALL = {

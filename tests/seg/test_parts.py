@@ -16,11 +16,11 @@ from support import CONFIGS, METHOD_FILES, assert_identical, weights
 from torch import nn
 
 from mmcil.data.shapes import draw_scene
-from mmcil.engine.folding import folded
-from mmcil.engine.transition import load_grown
+from mmcil.engine.family.growth import load_grown
+from mmcil.engine.speed.folding import folded
 from mmcil.seg import BackgroundInit, Outputs
 from mmcil.seg.metric import IncrementalIoUMetric, confusion_matrix
-from mmcil.seg.preprocessor import collate_bytes
+from mmcil.seg.networks.preprocessor import collate_bytes
 
 TINY = Config.fromfile(CONFIGS / "_base_/models/tiny.py").model
 

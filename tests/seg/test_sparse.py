@@ -16,12 +16,12 @@ from PIL import Image
 from support import CONFIGS, logged, on_tiny_model, step_data, write_ade
 
 import mmcil
-from mmcil.engine.sampler import Draw
+from mmcil.engine.training.sampler import Draw
 from mmcil.errors import InputError
 from mmcil.functional.crf import CrfSettings, dense_crf
 from mmcil.seg import Batch, Outputs
-from mmcil.seg.inference import Inference
-from mmcil.seg.losses import pixel_losses
+from mmcil.seg.families.dense.inference import Inference
+from mmcil.seg.methods.losses import pixel_losses
 
 U = 254
 

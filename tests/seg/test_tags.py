@@ -24,12 +24,12 @@ from support import (
 )
 
 import mmcil
-from mmcil.engine.speed import Speed
+from mmcil.engine.speed.options import Speed
 from mmcil.errors import InputError
 from mmcil.functional import activation_maps, localisation
 from mmcil.scenario import ClassList, Scenario
 from mmcil.seg import Batch, Outputs
-from mmcil.seg.tags.localiser import Localiser
+from mmcil.seg.methods.tags.localiser import Localiser
 
 
 def sigmoid_loss(z, wanted):

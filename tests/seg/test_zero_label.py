@@ -14,13 +14,13 @@ from torch import nn
 import mmcil
 from mmcil.data import embeddings
 from mmcil.data.embeddings import class_vectors
-from mmcil.engine.optim import SGDWithAdam
+from mmcil.engine.training.optim import SGDWithAdam
 from mmcil.errors import InputError
 from mmcil.functional import Resize, upsampled_argmax
 from mmcil.functional.generative import maximum_mean_discrepancy
 from mmcil.seg import Batch, Outputs
-from mmcil.seg.classifiers import DilatedSum
-from mmcil.seg.inference import Inference
+from mmcil.seg.families.dense.classifiers import DilatedSum
+from mmcil.seg.families.dense.inference import Inference
 
 VECTORS = dict(source="random", names=list("abcde"))
 

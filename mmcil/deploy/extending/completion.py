@@ -21,14 +21,14 @@ from typing import Any
 
 import numpy as np
 
-from mmcil.data.user_folder.contents import Sample
-from mmcil.data.user_folder.listing import write_listing
+from mmcil.data.folder.contents import Sample
+from mmcil.data.folder.listing import write_listing
 from mmcil.deploy.extending.inputs import Image, Inputs
 from mmcil.deploy.extending.journal import Journal
-from mmcil.deploy.extending.labels import LabelKind
+from mmcil.deploy.extending.labels.kind import LabelKind
 from mmcil.deploy.extending.progress import Progress
 from mmcil.deploy.extending.sampling import hold_out, image_weights
-from mmcil.engine.task import Settings
+from mmcil.engine.task.base import Settings
 from mmcil.labels import UNLABELLED
 
 Finder = Callable[[Image], Any]

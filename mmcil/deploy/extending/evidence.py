@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mmcil.data.user_folder.listing import read_listing
+from mmcil.data.folder.listing import read_listing
 from mmcil.deploy.extending.completion import FOLDER, HELD_OUT, OTHER, SYNTHESISED
-from mmcil.deploy.extending.labels import LabelKind
+from mmcil.deploy.extending.labels.kind import LabelKind
 from mmcil.deploy.extending.progress import Progress
-from mmcil.deploy.trained import Trained
-from mmcil.engine.task import Settings
+from mmcil.deploy.pretrained import Trained
+from mmcil.engine.task.base import Settings
 
 GROUPS = {
     FOLDER: (FOLDER,),

@@ -10,30 +10,30 @@ import numpy as np
 from mmengine import Config
 from mmengine.dist import get_world_size
 
-from mmcil.deploy.extending import synthesis
 from mmcil.deploy.extending.completion import Completion
 from mmcil.deploy.extending.evidence import Evidence
-from mmcil.deploy.extending.finders import LabellerFinder, model_finder
 from mmcil.deploy.extending.inputs import FULL_LABELS, Inputs
 from mmcil.deploy.extending.journal import Journal
-from mmcil.deploy.extending.labels import LabelKind
+from mmcil.deploy.extending.labeller.finders import LabellerFinder, model_finder
+from mmcil.deploy.extending.labels.kind import LabelKind
 from mmcil.deploy.extending.progress import Progress
 from mmcil.deploy.extending.recipes import read_recipe
 from mmcil.deploy.extending.run_config import run_config
 from mmcil.deploy.extending.sampling import HELD_OUT_SHARE, MOST_HELD_OUT
-from mmcil.deploy.extending.sheets import Sheets, tile_labels
+from mmcil.deploy.extending.synthesis import inversion as synthesis
+from mmcil.deploy.extending.synthesis.sheets import Sheets, tile_labels
 from mmcil.deploy.extending.trainer import Trainer
 from mmcil.deploy.extending.trials import Trials, fixed_settings, round_lengths
 from mmcil.deploy.extending.verdict import measure
-from mmcil.deploy.trained import Trained
-from mmcil.engine import workdir
-from mmcil.engine.config import load_config
-from mmcil.engine.distributed import on_main_process
-from mmcil.engine.hardware import describe_devices
-from mmcil.engine.plan import Plan
-from mmcil.engine.preflight import check_parts
-from mmcil.engine.resolve import Resolver, open_task
-from mmcil.engine.task import Settings
+from mmcil.deploy.pretrained import Trained
+from mmcil.engine.config.loading import load_config
+from mmcil.engine.config.resolve import Resolver, open_task
+from mmcil.engine.run import workdir
+from mmcil.engine.run.plan import Plan
+from mmcil.engine.run.preflight import check_parts
+from mmcil.engine.task.base import Settings
+from mmcil.engine.training.distributed import on_main_process
+from mmcil.engine.training.hardware import describe_devices
 from mmcil.errors import InputError
 from mmcil.files import RUN_RECORD
 
@@ -46,10 +46,10 @@ USUAL_TRIALS, USUAL_BALANCES = 3, 2
 def _label_kind(inputs: Inputs) -> LabelKind:
     # Each imports its own toolbox.
     if inputs.trained.scope == "mmseg":
-        from mmcil.deploy.extending.mask_labels import MaskLabels
+        from mmcil.deploy.extending.labels.masks import MaskLabels
 
         return MaskLabels(inputs.trained, inputs.classes)
-    from mmcil.deploy.extending.box_labels import BoxLabels
+    from mmcil.deploy.extending.labels.boxes import BoxLabels
 
     return BoxLabels(inputs.trained, inputs.classes)
 

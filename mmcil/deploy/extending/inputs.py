@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from mmcil.data.folder import Contents, read_folder
+from mmcil.data.folder.contents import Sample
+from mmcil.data.folder.layout import Layout
 from mmcil.data.images import ImageFacts, inspect_image
 from mmcil.data.index import inspected, raise_faults
-from mmcil.data.user_folder import Contents, read_folder
-from mmcil.data.user_folder.contents import Sample
-from mmcil.data.user_folder.layout import Layout
-from mmcil.deploy.trained import Trained
+from mmcil.deploy.pretrained import Trained
 from mmcil.errors import InputError
 from mmcil.files import digest
 from mmcil.scenario import ClassList

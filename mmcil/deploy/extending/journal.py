@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from mmcil.engine.distributed import on_main_process
+from mmcil.engine.training.distributed import on_main_process
 from mmcil.files import FORMAT, read_record, write_json
 
 PREPARED = "prepared"

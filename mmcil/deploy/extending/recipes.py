@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mmcil.deploy.extending.inputs import Inputs
-from mmcil.engine.carried import CARRIED_FILE
-from mmcil.engine.config import overlaid, read_config
-from mmcil.engine.task import Settings
+from mmcil.engine.config.loading import overlaid, read_config
+from mmcil.engine.task.base import Settings
+from mmcil.engine.training.carried import CARRIED_FILE
 from mmcil.errors import InputError, blame
 from mmcil.install import shipped
 

@@ -8,12 +8,12 @@ from mmengine import Config
 from mmcil.data.pictures import filled_palette
 from mmcil.deploy.extending.completion import SHOWN, TRAIN
 from mmcil.deploy.extending.inputs import Inputs
-from mmcil.deploy.extending.labels import ANY_OLD_CLASS
+from mmcil.deploy.extending.labels.kind import ANY_OLD_CLASS
 from mmcil.deploy.extending.recipes import Recipe
-from mmcil.deploy.trained import WEIGHTS_FILE
-from mmcil.engine.config import overlaid, read_config
-from mmcil.engine.stock import as_list, nested_dicts
-from mmcil.engine.task import Settings
+from mmcil.deploy.pretrained import WEIGHTS_FILE
+from mmcil.engine.config.loading import overlaid, read_config
+from mmcil.engine.config.stock import as_list, nested_dicts
+from mmcil.engine.task.base import Settings
 from mmcil.install import shipped
 
 GIVEN = "given"

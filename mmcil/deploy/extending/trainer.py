@@ -17,24 +17,24 @@ from mmengine.registry import HOOKS
 
 from mmcil.deploy.extending.progress import Progress, ProgressHook
 from mmcil.deploy.loading import open_model
-from mmcil.deploy.trained import Trained
-from mmcil.engine import workdir
-from mmcil.engine.checkpoints import (
+from mmcil.deploy.pretrained import Trained
+from mmcil.engine.config.loading import overlaid, write_config
+from mmcil.engine.config.resolve import Resolver
+from mmcil.engine.methods.fusion import fuse
+from mmcil.engine.run import workdir
+from mmcil.engine.run.driver import run_stage, run_steps
+from mmcil.engine.run.plan import Plan, make_plan
+from mmcil.engine.run.runners import CONFIG_FILE
+from mmcil.engine.speed.options import Speed
+from mmcil.engine.task.base import Settings, Task
+from mmcil.engine.training.checkpoints import (
     FINAL,
     is_whole,
     read_own_checkpoint,
     resumable_checkpoints,
     write_checkpoint,
 )
-from mmcil.engine.config import overlaid, write_config
-from mmcil.engine.distributed import on_main_process
-from mmcil.engine.driver import run_stage, run_steps
-from mmcil.engine.fusion import fuse
-from mmcil.engine.plan import Plan, make_plan
-from mmcil.engine.resolve import Resolver
-from mmcil.engine.runners import CONFIG_FILE
-from mmcil.engine.speed import Speed
-from mmcil.engine.task import Settings, Task
+from mmcil.engine.training.distributed import on_main_process
 from mmcil.files import step_folder
 
 BALANCING_HOOKS = ("fusion", "prior")

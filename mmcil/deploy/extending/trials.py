@@ -16,12 +16,12 @@ from mmengine import Config
 
 from mmcil.deploy.extending.completion import FOLDER, SYNTHESISED, Completion
 from mmcil.deploy.extending.evidence import FULL_WEIGHT_IMAGES, Evidence, kept_share
-from mmcil.deploy.extending.finders import finder_score, model_finder
+from mmcil.deploy.extending.labeller.finders import finder_score, model_finder
 from mmcil.deploy.extending.recipes import TrialSettings
 from mmcil.deploy.extending.trainer import Balance, Round, Trainer
 from mmcil.deploy.extending.verdict import LEAST_IMAGES, LEAST_KEPT
-from mmcil.engine.config import flatten
-from mmcil.engine.task import Settings
+from mmcil.engine.config.loading import flatten
+from mmcil.engine.task.base import Settings
 from mmcil.errors import Diverged
 from mmcil.files import digest
 from mmcil.report.means import mean

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from mmcil.data.user_folder import read_labels
+from mmcil.data.folder import read_labels
 from mmcil.deploy.extending.completion import FOLDER, SYNTHESISED
 from mmcil.deploy.extending.evidence import FULL_WEIGHT_IMAGES, Evidence, kept_share
 from mmcil.deploy.extending.inputs import FULL_LABELS, Inputs
-from mmcil.deploy.trained import Trained
-from mmcil.engine.task import Settings
+from mmcil.deploy.pretrained import Trained
+from mmcil.engine.task.base import Settings
 from mmcil.report.means import Score, mean
 from mmcil.report.verdict import NOTABLE_LOSS
 

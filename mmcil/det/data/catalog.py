@@ -7,16 +7,16 @@ from typing import Any
 
 from mmdet.datasets import CocoDataset, XMLDataset
 
-from mmcil.data.coco_json import read_coco
+from mmcil.data.formats.coco_json import read_coco
+from mmcil.data.formats.objects import check_objects
+from mmcil.data.formats.voc_xml import read_voc
 from mmcil.data.index import raise_faults
-from mmcil.data.objects import check_objects
-from mmcil.data.voc_xml import read_voc
 from mmcil.det.crowded import LoadCrowdedAnnotations
 from mmcil.det.data.folder import FolderDataset
 from mmcil.det.data.object_masks import ObjectMaskDataset
-from mmcil.engine.catalog import Catalog, build_member
-from mmcil.engine.config import leaf_datasets
-from mmcil.engine.stock import nested_dicts
+from mmcil.engine.config.loading import leaf_datasets
+from mmcil.engine.config.stock import nested_dicts
+from mmcil.engine.task.catalog import Catalog, build_member
 
 READERS = {
     XMLDataset: read_voc,

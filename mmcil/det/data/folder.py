@@ -7,9 +7,9 @@ from typing import Any
 from mmdet.datasets import BaseDetDataset
 from mmdet.registry import DATASETS
 
-from mmcil.data.user_folder import read_folder
-from mmcil.data.user_folder.listing import read_listing
-from mmcil.engine.folder_classes import matched_classes
+from mmcil.data.folder import read_folder
+from mmcil.data.folder.listing import read_listing
+from mmcil.engine.task.folder_classes import matched_classes
 
 
 @DATASETS.register_module()

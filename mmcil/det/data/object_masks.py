@@ -8,11 +8,11 @@ from mmdet.datasets import BaseDetDataset, VOCDataset
 from mmdet.registry import DATASETS
 from pycocotools import mask as rle
 
-from mmcil.data.folders import IMAGE_SUFFIXES, Folder
+from mmcil.data.file_names import IMAGE_SUFFIXES, Folder
+from mmcil.data.formats.objects import AnnotatedImage, Annotation
 from mmcil.data.image_lists import read_names
 from mmcil.data.images import checked_mask, inspect_image, present_values
 from mmcil.data.index import inspected
-from mmcil.data.objects import AnnotatedImage, Annotation
 from mmcil.data.shapes import SHAPES, shapes_folder
 from mmcil.labels import IGNORED
 

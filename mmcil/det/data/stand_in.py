@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from mmcil.data.stand_in import SIZE, write_images
-from mmcil.engine.catalog import class_names
+from mmcil.data.synthetic.stand_in import SIZE, write_images
+from mmcil.engine.task.catalog import class_names
 from mmcil.files import write_json
 
 OBJECTS_PER_IMAGE = 5

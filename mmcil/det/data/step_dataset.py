@@ -4,11 +4,11 @@ from typing import Any
 
 from mmdet.registry import DATASETS
 
+from mmcil.data.formats.objects import missing_masks
 from mmcil.data.index import raise_faults
-from mmcil.data.objects import missing_masks
 from mmcil.det.data.catalog import ObjectCatalog
-from mmcil.engine.sampler import Draw
-from mmcil.engine.step_images import StepImages
+from mmcil.engine.task.step_images import StepImages
+from mmcil.engine.training.sampler import Draw
 from mmcil.errors import TrainingError
 
 MOST_AUGMENTATION_TRIES = 100
@@ -20,7 +20,7 @@ class StepObjectsDataset(StepImages):
 
     Args:
         with_masks: Whether each object must have a mask.
-        *args, **kwargs: Arguments of :class:`~mmcil.engine.step_images.StepImages`.
+        *args, **kwargs: Arguments of :class:`~mmcil.engine.task.step_images.StepImages`.
     """
 
     open_catalog = ObjectCatalog

@@ -9,9 +9,9 @@ from mmseg.datasets import BaseSegDataset
 from mmseg.registry import TASK_UTILS
 
 from mmcil.data.index import raise_faults
-from mmcil.engine.catalog import Catalog, build_member
-from mmcil.engine.config import leaf_datasets
-from mmcil.engine.stock import nested_dicts
+from mmcil.engine.config.loading import leaf_datasets
+from mmcil.engine.config.stock import nested_dicts
+from mmcil.engine.task.catalog import Catalog, build_member
 from mmcil.errors import InputError
 from mmcil.labels import IGNORED
 from mmcil.scenario.classes import is_background

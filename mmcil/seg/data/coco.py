@@ -7,7 +7,7 @@ import numpy as np
 from mmseg.datasets import BaseSegDataset, COCOStuffDataset
 from mmseg.registry import DATASETS
 
-from mmcil.data.coco_ids import FIRST_STUFF, RAW_CLASSES, RAW_IDS, THING_IDS, VOC_TO_COCO
+from mmcil.data.formats.coco_ids import FIRST_STUFF, RAW_CLASSES, RAW_IDS, THING_IDS, VOC_TO_COCO
 from mmcil.errors import InputError
 from mmcil.labels import IGNORED
 from mmcil.seg.data.voc import AugmentedVOCDataset

@@ -8,9 +8,9 @@ import numpy as np
 from mmseg.datasets import BaseSegDataset
 from mmseg.registry import DATASETS
 
-from mmcil.data.user_folder import read_folder
-from mmcil.data.user_folder.listing import read_listing
-from mmcil.engine.folder_classes import matched_classes
+from mmcil.data.folder import read_folder
+from mmcil.data.folder.listing import read_listing
+from mmcil.engine.task.folder_classes import matched_classes
 from mmcil.errors import InputError
 from mmcil.labels import IGNORED
 from mmcil.seg.data.mask_classes import Entry

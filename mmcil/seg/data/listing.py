@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from mmcil.data.folders import IMAGE_SUFFIXES, Folder
+from mmcil.data.file_names import IMAGE_SUFFIXES, Folder
 from mmcil.data.image_lists import read_names
 
 

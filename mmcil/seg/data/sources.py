@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mmcil.data.clicks import Click
+from mmcil.data.formats.clicks import Click
 from mmcil.labels import IGNORED, UNLABELLED
 
 FIRST_PIXEL = 256

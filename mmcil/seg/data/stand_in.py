@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from mmcil.data.stand_in import SIZE, write_images
-from mmcil.engine.catalog import class_names
+from mmcil.data.synthetic.stand_in import SIZE, write_images
+from mmcil.engine.task.catalog import class_names
 
 
 def write_stand_in(dataset: dict[str, Any], folder: Path) -> dict[str, Any]:

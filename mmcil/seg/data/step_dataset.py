@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from mmseg.registry import DATASETS
 
-from mmcil.engine.step_images import StepImages
+from mmcil.engine.task.step_images import StepImages
 from mmcil.errors import InputError
 from mmcil.labels import IGNORED, UNLABELLED
 from mmcil.scenario import Step
@@ -36,7 +36,7 @@ class StepDataset(StepImages):
 
     Args:
         void: Whether training takes void pixels as ``background``, or is to ``ignore`` them.
-        *args, **kwargs: Arguments of :class:`~mmcil.engine.step_images.StepImages`.
+        *args, **kwargs: Arguments of :class:`~mmcil.engine.task.step_images.StepImages`.
     """
 
     open_catalog = staticmethod(open_catalog)

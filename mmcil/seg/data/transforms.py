@@ -8,7 +8,7 @@ import numpy as np
 from mmcv.transforms import BaseTransform
 from mmseg.registry import TRANSFORMS
 
-from mmcil.data.user_folder import read_labels
+from mmcil.data.folder import read_labels
 from mmcil.labels import IGNORED
 from mmcil.seg.data.sources import numbered_pixels
 

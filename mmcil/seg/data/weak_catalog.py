@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from mmcil.data.clicks import Click, read_clicks
-from mmcil.data.drawing import draw_points, draw_scribbles
-from mmcil.data.folders import Folder
+from mmcil.data.file_names import Folder
+from mmcil.data.folder import read_labels
+from mmcil.data.formats.clicks import Click, read_clicks
+from mmcil.data.formats.scribbles import inspect_scribbles, read_scribbles, tag_id
+from mmcil.data.formats.tags import read_tags
 from mmcil.data.images import ImageFacts, inspect_image
 from mmcil.data.index import inspected, raise_faults
-from mmcil.data.scribbles import inspect_scribbles, read_scribbles, tag_id
-from mmcil.data.tags import read_tags
-from mmcil.data.user_folder import read_labels
+from mmcil.data.synthetic.weak_labels import draw_points, draw_scribbles
 from mmcil.errors import InputError
 from mmcil.files import digest
 from mmcil.labels import IGNORED, UNLABELLED

@@ -7,11 +7,11 @@ import torch
 from mmengine.structures import PixelData
 from mmseg.registry import DATASETS
 
-from mmcil.data.folders import Folder
+from mmcil.data.file_names import Folder
+from mmcil.data.formats.masks import read_mask
 from mmcil.data.images import checked_mask, inspect_image, present_values
 from mmcil.data.index import inspected, raise_faults
-from mmcil.data.masks import read_mask
-from mmcil.engine.step_images import StepImages
+from mmcil.engine.task.step_images import StepImages
 from mmcil.errors import InputError
 from mmcil.files import digest
 from mmcil.labels import IGNORED, UNLABELLED

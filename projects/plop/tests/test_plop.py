@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from mmcil.projects.plop import EntropyMedianHook, LocalPODLoss, PseudoLabelLoss
 from reference import assert_same_with_gradients
 
-from mmcil.engine.speed import Speed
+from mmcil.engine.speed.options import Speed
 from mmcil.seg import Batch, Outputs
 
 

@@ -1,6 +1,0 @@
-"""A user's own labelled folder, in any common format. Imports no torch."""
-
-from mmcil.data.user_folder.contents import Contents, read_labels
-from mmcil.data.user_folder.reader import read_folder
-
-__all__ = ["Contents", "read_folder", "read_labels"]

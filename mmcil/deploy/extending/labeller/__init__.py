@@ -1,0 +1,1 @@
+"""Finds the folder's classes in images that have no labels for them."""

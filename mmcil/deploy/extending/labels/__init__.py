@@ -1,0 +1,1 @@
+"""All that differs between a segmentor's labels and a detector's."""

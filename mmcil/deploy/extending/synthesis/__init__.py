@@ -1,0 +1,1 @@
+"""Makes images of the old classes from the old model alone."""

@@ -1,0 +1,1 @@
+"""The methods for detectors, in a file each."""

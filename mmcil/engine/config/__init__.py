@@ -1,0 +1,1 @@
+"""Reads and checks a run's config, and derives each step's config from it."""

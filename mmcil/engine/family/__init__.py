@@ -1,0 +1,1 @@
+"""Families of networks: how each grows by new classes and learns from a teacher."""

@@ -1,0 +1,1 @@
+"""The parts of methods that serve segmentors and detectors alike."""

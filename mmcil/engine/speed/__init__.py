@@ -1,0 +1,1 @@
+"""Makes networks faster without changing the method."""

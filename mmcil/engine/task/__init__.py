@@ -1,0 +1,1 @@
+"""What segmentation and detection supply to the engine: data sets and metrics."""

@@ -1,0 +1,1 @@
+"""What one training needs: loops, sampler, optimiser, hooks, checkpoints and processes."""

@@ -1,0 +1,1 @@
+"""Segmentors whose head ends in one layer with a map of logits for each class."""

@@ -1,0 +1,1 @@
+"""The methods for segmentors, in a file or folder each."""

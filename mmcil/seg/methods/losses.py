@@ -1,0 +1,288 @@
+"""Registered losses. The mathematics is in :mod:`mmcil.functional`; these hold its settings."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import torch
+import torch.nn.functional as F
+from mmengine.dist import all_reduce, is_distributed
+from mmseg.registry import MODELS
+from torch import Tensor
+
+from mmcil import functional
+from mmcil.engine.methods.named_loss import NamedLoss
+from mmcil.errors import InputError
+from mmcil.functional import Strip, Term
+from mmcil.labels import IGNORED, UNLABELLED
+from mmcil.seg.families.dense.outputs import Batch, Outputs
+
+
+class BatchLoss(NamedLoss, ABC):
+    """One or more terms that may use anything: the images, the model, and layers of their own.
+
+    Those layers train with the model and pass from stage to stage, but are no part of its
+    final ``state_dict``.
+    """
+
+    def create_layers(self, model: Any, probe: Outputs) -> None:
+        """Create any layers whose sizes follow from the model's outputs on a small image."""
+
+    @abstractmethod
+    def terms(self, model: Any, batch: Batch) -> dict[str, Tensor]:
+        """Return the terms by their names in the log."""
+
+    def forward(self, model: Any, batch: Batch) -> dict[str, Tensor]:
+        return {name: self.loss_weight * term for name, term in self.terms(model, batch).items()}
+
+
+class PixelLoss(NamedLoss, ABC):
+    """A loss that the strip-wise driver runs. By default, a mean over all pixels."""
+
+    @abstractmethod
+    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
+        """Return the loss summed over a strip, and its gradient."""
+
+    def term_for(self, logits: Tensor, labels: Tensor, samples: Any, ignore_index: int) -> Term:
+        """Return the term for one batch. A loss that depends on each image overrides this."""
+        return self.term
+
+    def normaliser(self, labels: Tensor, ignore_index: int) -> Tensor | float:
+        """Return what the sum over ``(B, H, W)`` labels is divided by."""
+        return labels.numel()
+
+    def forward(
+        self,
+        logits: Tensor,
+        labels: Tensor,
+        weight: Tensor | None = None,
+        ignore_index: int = IGNORED,
+        teacher_logits: Tensor | None = None,
+    ) -> Tensor:
+        """Take ``(B, C, h, w)`` logits at any resolution, as a stock ``loss_decode`` would."""
+        options: dict[str, Any] = dict(pixel_weight=weight, ignore_index=ignore_index)
+        return pixel_losses([self], logits, labels, teacher_logits, **options)[0]
+
+
+def pixel_losses(
+    losses: Sequence[PixelLoss],
+    logits: Tensor,
+    labels: Tensor,
+    teacher_logits: Tensor | None,
+    samples: Sequence[Any] | None = None,
+    **options: Any,
+) -> list[Tensor]:
+    """Return several weighted losses from one pass. ``options`` go to ``pixel_sums``."""
+    terms = [loss.term_for(logits, labels, samples, options["ignore_index"]) for loss in losses]
+    sums = functional.pixel_sums(terms, logits, labels, teacher_logits, **options)
+    return [
+        total * (loss.loss_weight / loss.normaliser(labels, options["ignore_index"]))
+        for loss, total in zip(losses, sums, strict=True)
+    ]
+
+
+class SupervisedLoss(PixelLoss, ABC):
+    """A loss on labels, with the keys and normaliser of mmseg's ``CrossEntropyLoss``.
+
+    Args:
+        class_weight: One weight per channel. The loss is then divided by the pixels' summed
+            weights, to which ignored pixels add nothing.
+        avg_non_ignore: Divide by the number of pixels that count, instead of by all pixels.
+        **kwargs: ``loss_weight`` and ``loss_name``.
+    """
+
+    counts_unlabelled: ClassVar[bool] = False
+    class_weight: Tensor | None
+
+    def __init__(
+        self,
+        class_weight: Sequence[float] | None = None,
+        avg_non_ignore: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.avg_non_ignore = avg_non_ignore
+        weights = None if class_weight is None else torch.tensor(class_weight, dtype=torch.float32)
+        self.register_buffer("class_weight", weights, persistent=False)
+
+    def normaliser(self, labels: Tensor, ignore_index: int) -> Tensor | float:
+        if self.class_weight is None and not self.avg_non_ignore:
+            return labels.numel()
+        unlabelled = labels == UNLABELLED
+        labelled = (labels != ignore_index) & ~unlabelled
+        weights = (
+            1.0 if self.class_weight is None else self.class_weight[(labels * labelled).long()]
+        )
+        total = (labelled * weights).sum() + self.counts_unlabelled * unlabelled.sum()
+        if is_distributed():
+            # Gradients are averaged over all images, so each must count with the mean weight.
+            sums = torch.stack([total, total.new_full((), len(labels))])
+            all_reduce(sums)
+            total = len(labels) * sums[0] / sums[1]
+        return total.clamp_min(1e-6)
+
+
+@MODELS.register_module()
+class PixelCrossEntropyLoss(SupervisedLoss):
+    """Eq. 3.2: plain cross-entropy, computed in strips.
+
+    It takes ``(B, C, h, w)`` logits and ``(B, H, W)`` labels. It is also Eq. 4.1.
+    """
+
+    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
+        return functional.cross_entropy(strip, self.class_weight)
+
+
+@MODELS.register_module()
+class UnbiasedCrossEntropyLoss(SupervisedLoss):
+    """Eq. 3.3: cross-entropy in which a background label stands for any old class.
+
+    It takes ``(B, C, h, w)`` logits and ``(B, H, W)`` labels. Its sum is Eq. 3.4.
+
+    Args:
+        old_classes: Channels of the previous model, background included.
+        old_labels: Whether a label of an old class stands for that class alone.
+        has_background: Whether channel 0 is background.
+        **kwargs: Arguments of :class:`SupervisedLoss`.
+    """
+
+    counts_unlabelled = True
+
+    def __init__(
+        self, old_classes: int, old_labels: bool = False, has_background: bool = True, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.first_exact = int(has_background) if old_labels else None
+        if old_classes < 1:
+            raise InputError("UnbiasedCrossEntropyLoss needs old classes, which step 0 lacks.")
+        self.old_classes = old_classes
+
+    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
+        return functional.unbiased_cross_entropy(
+            strip, self.old_classes, self.class_weight, self.first_exact
+        )
+
+
+@MODELS.register_module()
+class PixelBinaryCrossEntropyLoss(SupervisedLoss):
+    """LwF-MC's supervision: sigmoid cross-entropy, summed over channels.
+
+    It takes ``(B, C, h, w)`` logits and ``(B, H, W)`` labels. The thesis gives no equation.
+    """
+
+    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
+        return functional.binary_cross_entropy(strip, self.class_weight)
+
+
+@MODELS.register_module()
+class DistillationLoss(PixelLoss):
+    """Eq. 3.5: LwF's distillation of the teacher's ``K`` classes, divided by ``K``.
+
+    It takes ``(B, C, h, w)`` logits and the teacher's ``(B, K, h, w)``.
+
+    The thesis has no such division, but the published weights assume it.
+
+    Args:
+        old_classes: ``K``, background included.
+        **kwargs: ``loss_weight`` and ``loss_name``.
+    """
+
+    needs_teacher = True
+
+    def __init__(self, old_classes: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.old_classes = old_classes
+
+    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
+        return functional.distillation(strip)
+
+    def normaliser(self, labels: Tensor, ignore_index: int) -> Tensor | float:
+        return labels.numel() * self.old_classes
+
+
+@MODELS.register_module()
+class UnbiasedDistillationLoss(DistillationLoss):
+    """Eq. 3.7: distillation in which the teacher's background stands for any new class too.
+
+    It takes ``(B, C, h, w)`` logits and the teacher's ``(B, K, h, w)``.
+    """
+
+    needs_background = True
+
+    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
+        return functional.unbiased_distillation(strip)
+
+
+@MODELS.register_module()
+class UnlabelledDistillationLoss(PixelLoss):
+    """Eq. 3.5 on ``(B, K, h, w)`` teacher logits, wherever the labels name no class.
+
+    At weight 1 it adds up with Eq. 3.3 to one cross-entropy: against the label where there is
+    one, and against the teacher's probabilities elsewhere. It is not in the thesis.
+
+    Args:
+        has_background: Whether label 0 is background, which names no class.
+        **kwargs: ``loss_weight`` and ``loss_name``.
+    """
+
+    needs_teacher = True
+
+    def __init__(self, has_background: bool = True, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.first_exact = int(has_background)
+
+    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
+        return functional.distillation(strip, self.first_exact)
+
+
+@MODELS.register_module()
+class CautiousDistillationLoss(PixelLoss):
+    """Eq. 3.7 on ``(B, K, h, w)`` teacher logits, except where the labels name an old class.
+
+    On a new object that the teacher takes for an old one, it keeps the old class a close second,
+    so the new class does not go on to take that class's own objects. Unlike
+    :class:`UnbiasedDistillationLoss` it is not divided by ``K``, so one weight suits any model.
+    """
+
+    needs_teacher = True
+    needs_background = True
+
+    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
+        return functional.unbiased_distillation(strip, old_labels=True)
+
+
+@MODELS.register_module()
+class BinaryDistillationLoss(PixelLoss):
+    """LwF-MC's distillation: sigmoid cross-entropy, summed over the teacher's channels.
+
+    It takes ``(B, C, h, w)`` logits and the teacher's ``(B, K, h, w)``.
+    """
+
+    needs_teacher = True
+
+    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
+        return functional.binary_distillation(strip)
+
+
+@MODELS.register_module()
+class FeatureDistillationLoss(NamedLoss):
+    """ILT: the mean squared difference from the teacher's ``(B, D, h, w)`` encoder features.
+
+    Args:
+        level: Which of the encoder's outputs to compare, or ``head`` for the classifier's input.
+        **kwargs: ``loss_weight`` and ``loss_name``.
+    """
+
+    needs_teacher = True
+
+    def __init__(self, level: int | str = -1, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.level = level
+
+    def forward(self, student: Outputs, teacher: Outputs, labels: Tensor) -> Tensor:
+        ours, theirs = (
+            outputs.head_features if self.level == "head" else outputs.features[int(self.level)]
+            for outputs in (student, teacher)
+        )
+        dtype = torch.promote_types(ours.dtype, torch.float32)
+        return self.loss_weight * F.mse_loss(ours.to(dtype), theirs.to(dtype))

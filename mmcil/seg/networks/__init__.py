@@ -1,0 +1,1 @@
+"""Backbones, heads and a preprocessor that stock mmseg lacks."""

@@ -1,3 +1,0 @@
-"""Thesis section 5.2: losses for points and scribbles."""
-
-from mmcil.seg.sparse import baselines, losses  # noqa: F401

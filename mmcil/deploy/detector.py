@@ -1,4 +1,4 @@
-"""A trained mmdet Faster or Mask R-CNN."""
+"""Runs a trained detector on an image, and saves its prediction."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -11,11 +11,8 @@ from pycocotools import mask as rle
 
 from mmcil.data.formats.run_lengths import encode
 from mmcil.data.pictures import overlay
-from mmcil.deploy.pretrained import MOST_PIXELS, TRAINING_KEYS, Trained
-from mmcil.det.heads import SUPPORTED
-from mmcil.det.teacher import Teacher
+from mmcil.deploy.pretrained import MOST_PIXELS, PretrainedModel
 from mmcil.engine.task.base import Settings
-from mmcil.errors import InputError
 from mmcil.files import json_bytes
 from mmcil.labels import IGNORED
 from mmcil.output import Output
@@ -55,48 +52,23 @@ def _write_coco(images: dict[str, Detections], classes: Sequence[str], output: O
     output.write(ANNOTATIONS, json_bytes(content, indent=None))
 
 
-class Detector(Trained):
-    """Its prediction is :class:`Detections`."""
-
-    scope = "mmdet"
-    incremental_type = "IncrementalDetector"
-    probe = Teacher.probe
-
-    def make_stock(self) -> None:
-        model = self.model
-        head = (model.get("roi_head") or {}).get("bbox_head")
-        known = model.get("type") in ("FasterRCNN", "MaskRCNN", self.incremental_type)
-        if not known or not isinstance(head, dict):
-            raise InputError(f"model.type={model.get('type')} cannot be extended. {SUPPORTED}")
-        for key in (*TRAINING_KEYS, "best_proposals", "distilled_rois"):
-            model.pop(key, None)
-        loss = head.get("loss_cls") or {}
-        loss.pop("class_weight", None)
-        if loss.get("type") in self.own_parts():
-            head["loss_cls"] = dict(type="CrossEntropyLoss", loss_weight=loss.get("loss_weight", 1))
-        model["type"] = "FasterRCNN" if self.label_need() == "boxes" else "MaskRCNN"
-        model.setdefault("train_cfg", None)
-
-    def class_count(self) -> int:
-        return self.model["roi_head"]["bbox_head"]["num_classes"]
-
-    def label_need(self) -> str:
-        return "object_masks" if self.model["roi_head"].get("mask_head") else "boxes"
+class Detector(PretrainedModel):
+    """An mmdet model. Its prediction is :class:`Detections`."""
 
     @torch.no_grad()
     def run(self, network: Any, packed: Settings, threshold: float) -> Detections:
-        settings = network.roi_head.test_cfg
-        settings["score_thr"] = max(settings["score_thr"], threshold)
+        self.family.raise_threshold(network, threshold)
+        with_masks = self.label_need() == "object_masks"
         batch = network.data_preprocessor({key: [value] for key, value in packed.items()})
         height, width = packed["data_samples"].ori_shape
         # Stock pastes all of an image's masks at once.
-        rescale = not network.with_mask or height * width <= MOST_PIXELS
+        rescale = not with_masks or height * width <= MOST_PIXELS
         (sample,) = network.predict(batch["inputs"], batch["data_samples"], rescale)
-        found, objects = sample.pred_instances, []
+        found, objects = sample.pred_instances[sample.pred_instances.scores >= threshold], []
         boxes = found.bboxes.float().cpu() / torch.tensor(1 if rescale else sample.scale_factor * 2)
         for i, box in enumerate(boxes.tolist()):
             more: Settings = {"score": round(found.scores[i].item(), 5)}
-            if network.with_mask:
+            if with_masks:
                 more["segmentation"] = _encoded(found.masks[i], width, height)
             objects.append(_annotation(box, found.labels[i].item(), **more))
         return Detections(width, height, objects)

@@ -12,11 +12,12 @@ from torch.nn.modules.utils import consume_prefix_in_state_dict_if_present
 
 from mmcil.compat import read_checkpoint
 from mmcil.data.pictures import filled_palette
-from mmcil.deploy.pretrained import WEIGHTS_FILE, Trained
+from mmcil.deploy.pretrained import WEIGHTS_FILE, PretrainedModel
 from mmcil.deploy.stock_config import named_classes, pipelines, plain_settings
 from mmcil.engine.config.loading import ConfigSource, read_config
 from mmcil.engine.config.resolve import open_task
 from mmcil.engine.config.stock import as_list, clear_pretrained
+from mmcil.engine.family.base import find_family
 from mmcil.engine.run.runners import CONFIG_FILE
 from mmcil.engine.run.workdir import RUN_CONFIG
 from mmcil.engine.training.carried import read_carried
@@ -39,7 +40,7 @@ def _weights(saved: Mapping[str, Any], source: str | Path) -> dict[str, Tensor]:
     )
 
 
-def open_model(config: ConfigSource, checkpoint: str | Path) -> Trained:
+def open_model(config: ConfigSource, checkpoint: str | Path) -> PretrainedModel:
     """Read a stock model, or a step's. Neither file is changed."""
     cfg = copy.deepcopy(config) if isinstance(config, Config) else read_config(config)
     saved = read_checkpoint(checkpoint)
@@ -58,10 +59,13 @@ def open_model(config: ConfigSource, checkpoint: str | Path) -> Trained:
     notes: list[str] = []
     take_method_state(weights)
     clear_pretrained(settings["model"])
-    kind = KINDS[settings["default_scope"]]
+    family = find_family(settings["model"], settings["default_scope"])
+    one_sigmoid = family.scope == "mmseg" and family.class_count(settings["model"]) == 1
+    kind = KINDS[family.scope]
     trained = getattr(import_module(f"mmcil.deploy.{kind.lower()}"), kind)(
+        family,
         Path(checkpoint),
-        settings["model"],
+        family.stock_config(settings["model"], weights),
         weights,
         [],
         [],
@@ -72,9 +76,7 @@ def open_model(config: ConfigSource, checkpoint: str | Path) -> Trained:
         notes=notes,
         smoke=bool(meta.get("smoke")),
     )
-    one_sigmoid = trained.has_one_sigmoid()
-    trained.make_stock()
-    described = named_classes(settings, meta, trained.class_count(), one_sigmoid)
+    described = named_classes(settings, meta, family.class_count(trained.model), one_sigmoid)
     trained.classes, colours = described["classes"], described["palette"]
     if not isinstance(colours, (list, tuple)) or len(colours) < len(trained.classes):
         colours = [None] * len(trained.classes)
@@ -82,7 +84,7 @@ def open_model(config: ConfigSource, checkpoint: str | Path) -> Trained:
     return trained
 
 
-def open_folder(path: str | Path) -> Trained:
+def open_folder(path: str | Path) -> PretrainedModel:
     """Read an export, a step, or a run's last finished step."""
     folder = Path(path).expanduser()
     if (folder / RESULTS).is_file():

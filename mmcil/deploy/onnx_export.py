@@ -11,9 +11,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmcil.compat import old_torch
-from mmcil.deploy.pretrained import Trained
+from mmcil.deploy.pretrained import PretrainedModel
 from mmcil.engine.speed.options import Speed
 from mmcil.errors import InputError
+from mmcil.seg import IncrementalSegmentor
 from mmcil.seg.families.dense.outputs import run_network
 
 USUAL_SIZE = (512, 512)
@@ -48,10 +49,14 @@ def _takes_any_size(network: Any) -> bool:
     return all(size in (1, (1, 1)) for size in pooled) and not attends and not rescales
 
 
-def onnx_graph(trained: Trained, size: Sequence[int] | None) -> tuple[bytes, str]:
+def onnx_graph(trained: PretrainedModel, size: Sequence[int] | None) -> tuple[bytes, str]:
     """Return a segmentor's ONNX file, and a sentence's end that says what it takes."""
     if trained.scope != "mmseg":
         raise InputError("--onnx serves segmentors only. For a detector, give MMDeploy the export.")
+    if trained.family.model_class is not IncrementalSegmentor:
+        raise InputError(
+            "--onnx does not serve this family of segmentors. Give MMDeploy the export."
+        )
     if not old_torch.MODERN or not find_spec("onnxscript"):
         raise InputError("--onnx needs torch 2.6 or later, and pip install '.[onnx]'.")
     switches = dict.fromkeys((key.name for key in fields(Speed)), False)

@@ -5,10 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
-from mmengine import ConfigDict
 from mmengine.dataset import Compose
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import MODELS
@@ -19,7 +18,7 @@ from mmcil import __version__
 from mmcil.engine.config.loading import config_bytes
 from mmcil.engine.config.stock import nested_dicts
 from mmcil.engine.run.runners import CONFIG_FILE
-from mmcil.engine.speed.inference import made_fast
+from mmcil.engine.speed.inference import optimise_for_inference
 from mmcil.engine.speed.options import Speed, keep_freed_memory
 from mmcil.engine.task.base import Settings, task_package
 from mmcil.engine.training.carried import CARRIED_FILE, fingerprint
@@ -29,7 +28,6 @@ from mmcil.files import FORMAT
 from mmcil.output import Output
 
 WEIGHTS_FILE = "model.pth"
-TRAINING_KEYS = ("losses", "teacher", "speed", "frozen_statistics", "normalisation", "trainable")
 MOST_PIXELS = 2048 * 2048
 """Beyond this, an image's activations or masks are not all held at once."""
 PROBE_SIDE = 128
@@ -37,10 +35,11 @@ SMOKE_NOTE = "Note: this model comes from a smoke run, so its predictions mean n
 
 
 @dataclass
-class Trained(ABC):
-    """Subclasses serve one toolbox each.
+class PretrainedModel(ABC):
+    """A model as ``extend``, ``predict`` and ``export`` take it. Each toolbox has a subclass.
 
     Attributes:
+        family: Its :class:`~mmcil.engine.family.base.Family`.
         source: The checkpoint that it was read from.
         model: A stock config, but for parts that stock lacks.
         imports: The modules that its config named.
@@ -50,10 +49,7 @@ class Trained(ABC):
         notes: What further training will do otherwise than its config says.
     """
 
-    scope: ClassVar[str]
-    incremental_type: ClassVar[str]
-    probe: ClassVar[Callable[[Any, Tensor], Sequence[Tensor]]]
-
+    family: Any
     source: Path
     model: Settings
     weights: dict[str, Tensor]
@@ -67,17 +63,14 @@ class Trained(ABC):
     smoke: bool
     notes: list[str]
 
-    @abstractmethod
-    def make_stock(self) -> None:
-        """Refuse a model that cannot grow, and strip the rest of what only served training."""
+    @property
+    def scope(self) -> str:
+        """The toolbox: ``mmseg`` or ``mmdet``."""
+        return self.family.scope
 
-    @abstractmethod
-    def class_count(self) -> int:
-        """Return how many classes the config's model has."""
-
-    @abstractmethod
     def label_need(self) -> str:
         """Return what a folder must hold: ``masks``, ``boxes`` or ``object_masks``."""
+        return self.family.labels_needed(self.model)
 
     @abstractmethod
     def run(self, network: Any, packed: Settings, threshold: float) -> Any:
@@ -98,10 +91,6 @@ class Trained(ABC):
     @abstractmethod
     def stock_dataset(self) -> Settings:
         """Return the type and paths of a stock data set, for an export's loaders."""
-
-    def has_one_sigmoid(self) -> bool:
-        """Return whether, before :meth:`make_stock`, one output tells a class from the rest."""
-        return False
 
     def background(self) -> str | None:
         """Return the name of the class that stands for everything else, if it comes first."""
@@ -164,9 +153,8 @@ class Trained(ABC):
 
     def network(self, speed: Speed) -> Any:
         """Build and load the network, on the CPU and in evaluation mode."""
-        config = dict(copy.deepcopy(self.model), type=self.incremental_type, speed=vars(speed))
         with blame(f"the model of {self.source}"):
-            network = revert_sync_batchnorm(MODELS.build(ConfigDict(config)))
+            network = revert_sync_batchnorm(self.family.build(self.model, speed=vars(speed)))
         check_fit(network, self.weights, str(self.source), "Give the config that trained it.")
         network.load_state_dict(self.weights)
         return network.requires_grad_(False).eval()
@@ -179,7 +167,7 @@ class Trained(ABC):
         image = torch.randn(1, 3, PROBE_SIDE, PROBE_SIDE, generator=torch.Generator()).to(device)
         network = self.network(speed).to(device)
         network.keep_logits = False
-        return made_fast(network, speed, lambda folded: type(self).probe(folded, image))
+        return optimise_for_inference(network, speed, image)
 
     def loader(self) -> Callable[..., Settings]:
         """Return a function that reads an image, or its mirror image, through the test pipeline."""

@@ -1,6 +1,5 @@
-"""A trained mmseg encoder-decoder."""
+"""Runs a trained segmentor on an image, and saves its prediction."""
 
-import math
 import os
 from itertools import product
 from typing import Any
@@ -12,19 +11,12 @@ from mmseg.structures import SegDataSample
 from PIL import Image
 
 from mmcil.data.pictures import label_image, overlay
-from mmcil.deploy.pretrained import MOST_PIXELS, TRAINING_KEYS, Trained
-from mmcil.engine.config.stock import as_list
+from mmcil.deploy.pretrained import MOST_PIXELS, PretrainedModel
 from mmcil.engine.task.base import Settings
-from mmcil.errors import InputError
-from mmcil.labels import IGNORED
 from mmcil.output import Output
 from mmcil.scenario.classes import is_background
-from mmcil.seg.teacher import Teacher
 
-OWN_TRAINING_KEYS = ("labeller", "loss_resolution", "loss_limit", "freeze_pooled_statistics")
-STOCK_TEST_KEYS = ("mode", "crop_size", "stride")
 TILE, MARGIN = 1280, 128
-STOCK_THRESHOLD = 0.3
 
 
 def _labels(network: Any, image: torch.Tensor, sample: Any) -> np.ndarray:
@@ -43,59 +35,8 @@ def _tiled_labels(network: Any, image: torch.Tensor) -> np.ndarray:
     return labels
 
 
-class Segmentor(Trained):
-    """Its prediction is an ``(H, W)`` array of labels."""
-
-    scope = "mmseg"
-    incremental_type = "IncrementalSegmentor"
-    probe = Teacher.probe
-
-    def _make_head_stock(self, head: Settings, name: str) -> None:
-        if (head.pop("out_channels", None) or head.get("num_classes")) == 1:
-            # A sigmoid above a threshold is an arg-max against a constant.
-            threshold = head.pop("threshold", None) or STOCK_THRESHOLD
-            shift = {"weight": 0.0, "bias": math.log(threshold / (1 - threshold))}
-            for kind in shift:
-                if (row := self.weights.get(key := f"{name}.conv_seg.{kind}")) is not None:
-                    self.weights[key] = torch.cat([torch.zeros_like(row), row - shift[kind]])
-            head["num_classes"] = 2
-        weight = as_list(head.get("loss_decode") or {})[0].get("loss_weight", 1.0)
-        head["loss_decode"] = dict(type="CrossEntropyLoss", loss_weight=weight)
-        for key in ("sampler", "ignore_index"):
-            head.pop(key, None)
-
-    def has_one_sigmoid(self) -> bool:
-        head = as_list(self.model["decode_head"])[-1]
-        return (head.get("out_channels") or head.get("num_classes")) == 1
-
-    def make_stock(self) -> None:
-        model = self.model
-        if model.get("type") not in ("EncoderDecoder", self.incremental_type):
-            raise InputError(
-                f"model.type={model.get('type')} is not supported. Use EncoderDecoder."
-            )
-        for key in (*TRAINING_KEYS, *OWN_TRAINING_KEYS, "keep_logits"):
-            model.pop(key, None)
-        for name in filter(model.get, ("decode_head", "auxiliary_head")):
-            for number, head in enumerate(as_list(model[name])):
-                self._make_head_stock(head, name if head is model[name] else f"{name}.{number}")
-        (model.get("classifier") or {}).pop("vectors", None)
-        test_cfg = model["test_cfg"] = {"mode": "whole", **(model.get("test_cfg") or {})}
-        if not test_cfg.get("calibration"):
-            test_cfg.pop("calibration", None)
-        own = model.get("classifier") or test_cfg.keys() - STOCK_TEST_KEYS
-        model["type"] = self.incremental_type if own else "EncoderDecoder"
-        preprocessor = model.setdefault("data_preprocessor", {})
-        if preprocessor.get("type") in (None, "BatchPreProcessor", "SegDataPreProcessor"):
-            preprocessor.update(type="SegDataPreProcessor", seg_pad_val=IGNORED)
-            if not preprocessor.get("size") and not preprocessor.get("size_divisor"):
-                preprocessor["size_divisor"] = 1
-
-    def class_count(self) -> int:
-        return self.model["decode_head"]["num_classes"]
-
-    def label_need(self) -> str:
-        return "masks"
+class Segmentor(PretrainedModel):
+    """An mmseg model. Its prediction is an ``(H, W)`` array of labels."""
 
     def background(self) -> str | None:
         return self.classes[0] if is_background(self.classes[0]) else None

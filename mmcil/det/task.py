@@ -1,15 +1,15 @@
 """Detection and instance segmentation as the engine sees them."""
 
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from mmcil.det.data.stand_in import write_stand_in
 from mmcil.det.data.step_dataset import StepObjectsDataset
-from mmcil.det.families.rcnn.family import specialise_model
 from mmcil.engine.config.loading import leaf_datasets
 from mmcil.engine.config.stock import as_list, nested_dicts
+from mmcil.engine.family.base import find_family
 from mmcil.engine.task.base import TASKS, Settings, StageContext
-from mmcil.engine.task.catalog_task import CatalogTask, metric_groups, network_of
+from mmcil.engine.task.catalog_task import CatalogTask, metric_groups
 from mmcil.errors import InputError, check_choice
 
 OWN_METRIC = "IncrementalAPMetric"
@@ -27,7 +27,7 @@ def _stock_metric(metric: Settings) -> Settings:
 
 
 class DetectionTask(CatalogTask):
-    """Runs steps on mmdet's Faster and Mask R-CNN, and on VOC and COCO annotations."""
+    """Runs steps on mmdet's detectors, and on VOC and COCO annotations."""
 
     wrapper = StepObjectsDataset
     tta_model: ClassVar[Settings] = dict(
@@ -42,8 +42,9 @@ class DetectionTask(CatalogTask):
                 "A detector has its own background, so the scenario cannot name one. "
                 "Set scenario.background=None."
             )
-        specialise_model(settings["model"], context)
-        with_masks = bool(settings["model"]["roi_head"].get("mask_head"))
+        family = find_family(settings["model"], "mmdet")
+        family.prepare_step(settings, context)
+        with_masks = family.labels_needed(settings["model"]) == "object_masks"
         for dataset in leaf_datasets(settings["train_dataloader"]["dataset"]):
             for transform in nested_dicts(dataset.get("pipeline")):
                 if transform.get("type") == "LoadAnnotations":
@@ -65,17 +66,10 @@ class DetectionTask(CatalogTask):
     def stand_in(self, dataset: Settings, folder: Path) -> Settings:
         return write_stand_in(leaf_datasets(dataset)[0], folder)
 
-    def check_model(self, model: Any, norm_batch: int) -> None:
-        """Any batch will do: a supported detector normalises no pooled map."""
-
     def protocol(self, settings: Settings) -> Settings:
-        metric, model = settings["test_evaluator"][0], network_of(settings)
-        return {
-            "metric": METRIC_NAMES[metric["style"], metric["masks"]],
-            "neck": (model.get("neck") or {}).get("type"),
-            "head": model["roi_head"]["bbox_head"]["type"],
-            **super().protocol(settings),
-        }
+        metric = settings["test_evaluator"][0]
+        name = METRIC_NAMES[metric["style"], metric["masks"]]
+        return {"metric": name, **super().protocol(settings)}
 
     def show_predictions(self, settings: Settings, folder: Path) -> None:
         settings["default_hooks"]["visualization"] = dict(

@@ -1,7 +1,9 @@
 """Turns a config into steps and runs each on a stock mmengine Runner."""
 
 import mmcil.compat  # noqa: F401
-from mmcil.engine.family.growth import load_grown
+from mmcil.engine.family.axes import ClassAxis
+from mmcil.engine.family.base import FAMILIES, Family
+from mmcil.engine.family.growth import class_axes, load_grown
 from mmcil.engine.methods import importance  # noqa: F401
 from mmcil.engine.methods.frozen_features import TimmFeatures
 from mmcil.engine.methods.fusion import WeightFusionHook
@@ -13,9 +15,13 @@ from mmcil.engine.training.hardware import memory_per_process
 
 __all__ = [
     "CARRIED",
+    "FAMILIES",
+    "ClassAxis",
+    "Family",
     "Float32Conv2d",
     "TimmFeatures",
     "WeightFusionHook",
+    "class_axes",
     "full_precision",
     "load_grown",
     "memory_per_process",

@@ -1,18 +1,15 @@
 """Semantic segmentation as the engine sees it."""
 
 from pathlib import Path
-from typing import Any, ClassVar
-
-from torch.nn.modules.batchnorm import _BatchNorm
+from typing import ClassVar
 
 from mmcil.engine.config.loading import leaf_datasets
 from mmcil.engine.config.stock import as_list
+from mmcil.engine.family.base import find_family
 from mmcil.engine.task.base import TASKS, Settings, StageContext
-from mmcil.engine.task.catalog_task import CatalogTask, metric_groups, network_of
-from mmcil.errors import InputError
+from mmcil.engine.task.catalog_task import CatalogTask, metric_groups
 from mmcil.seg.data.stand_in import write_stand_in
 from mmcil.seg.data.step_dataset import StepDataset
-from mmcil.seg.families.dense.family import specialise_model
 from mmcil.seg.networks.inplace_abn import from_authors
 from mmcil.seg.weak_config import check_needs, use_weak_labels
 
@@ -25,7 +22,7 @@ class SegmentationTask(CatalogTask):
 
     def specialise(self, settings: Settings, context: StageContext) -> None:
         model, train = settings["model"], settings["train_dataloader"]
-        specialise_model(settings, context)
+        find_family(model, "mmseg").prepare_step(settings, context)
         self.wrap_datasets(settings, context)
         train["dataset"]["void"] = context.scenario.void
         check_needs(context)
@@ -44,22 +41,11 @@ class SegmentationTask(CatalogTask):
     def stand_in(self, dataset: Settings, folder: Path) -> Settings:
         return write_stand_in(leaf_datasets(dataset)[0], folder)
 
-    def check_model(self, model: Any, norm_batch: int) -> None:
-        for branch in model.train().pooled_branches():
-            norms = [module for module in branch.modules() if isinstance(module, _BatchNorm)]
-            if norm_batch < 2 and any(norm.training for norm in norms):
-                raise InputError(
-                    "The head normalises a pooled 1x1 map, which needs two images per pass. Raise "
-                    "train_dataloader.batch_size, or lower optim_wrapper.accumulative_counts "
-                    "or the number of processes."
-                )
-
     def translate(self, saved: Settings, source: str) -> tuple[Settings, list[int]] | None:
         return from_authors(saved, source) if "model_state" in saved else None
 
     def protocol(self, settings: Settings) -> Settings:
-        head = network_of(settings)["decode_head"]["type"]
-        return {"metric": "mIoU", "head": head, **super().protocol(settings)}
+        return {"metric": "mIoU", **super().protocol(settings)}
 
     def show_predictions(self, settings: Settings, folder: Path) -> None:
         settings["custom_hooks"].append(dict(type="PredictionPictureHook", folder=str(folder)))

@@ -91,7 +91,7 @@ class RidgeHook(PassHook):
         self.inherited = (
             self._inherit(self.previous_checkpoint) if self.previous_checkpoint else None
         )
-        self.sums = Sums.zeros(head.channels, head.num_classes, head.conv_seg.weight.device)
+        self.sums = Sums.zeros(head.channels, head.num_classes, next(head.parameters()).device)
         # Every process plans all images, so that they agree on which copy of an image counts.
         dataset, planned = runner.test_dataloader.dataset, []
         for index in range(len(dataset)):
@@ -126,7 +126,7 @@ class RidgeHook(PassHook):
         self.sums.add(features.flatten(1).T, shares, GRAM in planned)
 
     def finish(self, model: Any) -> None:
-        sums, classifier = self.sums, model.decode_head.conv_seg
+        sums, classifier = self.sums, model.classifier
         self.added.update(*all_gather_object(self._guesses))
         all_reduce(sums.gram)
         all_reduce(sums.classes)

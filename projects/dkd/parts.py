@@ -82,8 +82,8 @@ class DecomposedDistillationLoss(BatchLoss):
     needs_teacher = True
 
     def terms(self, model: Any, batch: Batch) -> dict[str, Tensor]:
-        theirs = model.loaded_teacher(batch.images).decode_head.conv_seg.weight
-        ours = model.decode_head.conv_seg.weight[: len(theirs)]
+        theirs = model.loaded_teacher(batch.images).classifier.weight
+        ours = model.classifier.weight[: len(theirs)]
         logits = decomposed(batch.student.head_features, ours[1:])
         targets = decomposed(batch.teacher.head_features, theirs[1:]).sigmoid()
         return {"dkd": F.binary_cross_entropy_with_logits(logits, targets) * logits.shape[1]}
@@ -120,7 +120,7 @@ class AuxiliaryInitHook(Hook):
             return
         model = unwrapped(runner.model)
         previous = read_checkpoint(self.previous_checkpoint) if self.previous_checkpoint else None
-        for kind, rows in model.decode_head.conv_seg.named_parameters():
+        for kind, rows in model.classifier.named_parameters():
             rows[0] = 0
             if previous is not None:
                 key = f"losses.auxiliary.classifier.{kind}"

@@ -18,7 +18,7 @@ from mmcil.cli import main
 from mmcil.data.shapes import shapes_folder
 from mmcil.deploy.extending.labeller import features
 from mmcil.deploy.extending.progress import Progress
-from mmcil.deploy.extending.synthesis import inversion as synthesis
+from mmcil.deploy.extending.synthesis import inversion
 from mmcil.deploy.loading import open_folder
 from mmcil.errors import InputError
 
@@ -175,7 +175,7 @@ def test_every_stage_resumes(whole, few, stock, tmp_path, monkeypatch):
 
         return crashing
 
-    monkeypatch.setattr(synthesis, "synthesise", crash_on([1], synthesis.synthesise))
+    monkeypatch.setattr(inversion, "synthesise", crash_on([1], inversion.synthesise))
     monkeypatch.setattr(Probe, "calls", {"before_train": crash_on([1, 4], lambda runner: None)})
     for _ in range(3):
         with pytest.raises(Crash):

@@ -15,7 +15,7 @@ from mmcil.deploy.extending.labeller import ridge as labeller
 from mmcil.deploy.extending.labels.boxes import BoxLabels
 from mmcil.deploy.extending.labels.masks import MaskLabels
 from mmcil.deploy.extending.sampling import hold_out, image_weights
-from mmcil.deploy.extending.synthesis import inversion as synthesis
+from mmcil.deploy.extending.synthesis import inversion
 from mmcil.deploy.extending.trials import climb, promises_more, round_lengths
 from mmcil.deploy.extending.verdict import jackknife_errors, objections
 from mmcil.engine.training.sampler import StepSampler
@@ -141,7 +141,7 @@ def test_the_distance_to_real_statistics():
     layers = torch.nn.Sequential(torch.nn.BatchNorm2d(3), torch.nn.GroupNorm(1, 3)).eval()
     images = (2 * torch.randn(4, 3, 5, 5) + 1).requires_grad_()
     wanted = {layer: (torch.randn(3), torch.rand(3) + 0.5) for layer in layers}
-    with synthesis.recording(layers) as found:
+    with inversion.recording(layers) as found:
         layers(images)
     gaps = []
     for maps, (mean, variance) in zip((images, layers[0](images)), wanted.values(), strict=True):
@@ -149,7 +149,7 @@ def test_the_distance_to_real_statistics():
         deviations = (values.var(1, correction=0) + floor).sqrt(), (variance + floor).sqrt()
         gap = (values.mean(1) - mean) ** 2 + (deviations[0] - deviations[1]) ** 2
         gaps.append((gap / (variance + floor)).mean())
-    distance, expected = synthesis.statistics_distance(found, wanted), sum(gaps) / 2
+    distance, expected = inversion.statistics_distance(found, wanted), sum(gaps) / 2
     torch.testing.assert_close(distance.double(), expected, rtol=1e-5, atol=0)
     torch.testing.assert_close(*(torch.autograd.grad(x, images)[0] for x in (distance, expected)))
 

@@ -9,9 +9,9 @@ from mmengine import Config
 from mmengine.structures import InstanceData
 from support import CONFIGS
 
+from mmcil.det.families.rcnn.family import RCNNFamily
 from mmcil.det.families.rcnn.outputs import first_stage, second_stage
 from mmcil.det.methods.inits import MeanShapeInit
-from mmcil.det.teacher import set_classes
 from mmcil.engine.family.growth import load_grown
 
 LOSSES = {
@@ -32,7 +32,7 @@ def detector(classes, model="mask_rcnn_tiny", **keys):
         config.roi_head.bbox_head.in_channels = config.roi_head.mask_head.in_channels = 512
         config.train_cfg.rpn.allowed_border, config.train_cfg.rcnn.sampler.num = -1, 4
         config.distilled_rois = 2
-    set_classes(config.roi_head, classes)
+    RCNNFamily().set_class_count(config, classes)
     if classes > 3:
         config.roi_head.bbox_head.loss_cls = dict(type="UnbiasedClassificationLoss", old_classes=3)
     config.update(type="IncrementalDetector", **keys)
@@ -83,7 +83,7 @@ def test_without_a_method_it_is_the_stock_detector():
     config = Config.fromfile(CONFIGS / "_base_/models/mask_rcnn_tiny.py").model
     del config["best_proposals"], config["distilled_rois"]
     config.backbone.frozen_stages = 1
-    set_classes(config.roi_head, 5)
+    RCNNFamily().set_class_count(config, 5)
     stock, ours = MODELS.build(config), detector(5, speed=dict(precision="fp32"))
     ours.roi_head.bbox_head.loss_cls = stock.roi_head.bbox_head.loss_cls
     ours.load_state_dict(stock.state_dict())

@@ -8,6 +8,8 @@ from mmengine.registry import HOOKS
 from support import QUICK, Probe, compose, step_of
 
 import mmcil
+from mmcil.det.families.rcnn.family import RCNNFamily
+from mmcil.engine.config.loading import read_config
 from mmcil.errors import InputError
 
 NAMES = [
@@ -136,6 +138,7 @@ def test_a_detectors_background_row_stays_last(hook, tmp_path):
     saved = dict(state_dict={name: old}, importance={built.name: statistics})
     torch.save(saved, tmp_path / "a.pth")
     built.parameters = {name: torch.zeros(5)}
+    built.axes = RCNNFamily().class_axes(read_config("mma/shapes").model)
     built._load_previous(tmp_path / "a.pth")
     assert built._anchors[name].tolist() == [1, 2, 0, 0, 3]
     assert built._root_importance[name][2:].bool().tolist() == [False, False, True]

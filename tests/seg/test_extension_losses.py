@@ -7,10 +7,11 @@ from reference import assert_same_with_gradients
 
 from mmcil.functional.localisation import softmax_segmentation_loss
 from mmcil.labels import UNLABELLED
-from mmcil.seg.methods.inits import HostInit, MeanInit
-from mmcil.seg.methods.losses import (
+from mmcil.seg.methods.mib import UnbiasedCrossEntropyLoss
+from mmcil.seg.methods.soft_labels import (
     CautiousDistillationLoss,
-    UnbiasedCrossEntropyLoss,
+    HostInit,
+    MeanInit,
     UnlabelledDistillationLoss,
 )
 

@@ -149,7 +149,7 @@ def test_cagnets_terms_and_where_their_gradients_go():
     classifier = MODELS.build(
         dict(type="ContextualClassifier", layer=layer, context=3, hidden=6, dropout=0)
     )
-    model = SimpleNamespace(decode_head=SimpleNamespace(conv_seg=classifier), iteration=0)
+    model = SimpleNamespace(classifier=classifier, iteration=0)
     sizes = dict(dimensions=32, seen_classes=3, widths=[7], dropouts=[0], pixels=2)
     weights = dict(real_weight=0.75, generated_weight=0.25, transfer_weight=1)
     loss = MODELS.build(dict(type="CaGNetLoss", vectors=VECTORS, period=1, **sizes, **weights))

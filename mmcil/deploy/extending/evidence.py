@@ -9,7 +9,7 @@ from mmcil.data.folder.listing import read_listing
 from mmcil.deploy.extending.completion import FOLDER, HELD_OUT, OTHER, SYNTHESISED
 from mmcil.deploy.extending.labels.kind import LabelKind
 from mmcil.deploy.extending.progress import Progress
-from mmcil.deploy.pretrained import Trained
+from mmcil.deploy.pretrained import PretrainedModel
 from mmcil.engine.task.base import Settings
 
 GROUPS = {
@@ -39,7 +39,7 @@ class Evidence:
         """Return how many of a group's images show each class."""
         return Counter(c for sample in self.of_group(self.samples, group) for c in sample["shown"])
 
-    def tallies(self, trained: Trained) -> list[Any]:
+    def tallies(self, trained: PretrainedModel) -> list[Any]:
         """Compare a model's predictions with each image's labels."""
         if (key := trained.fingerprint()) not in self._tallies:
             network, kind = trained.fast_network(), self.kind
@@ -49,7 +49,7 @@ class Evidence:
             ]
         return self._tallies[key]
 
-    def scores(self, trained: Trained) -> Settings:
+    def scores(self, trained: PretrainedModel) -> Settings:
         """Return a model's score for each class, by group."""
         tallies = self.tallies(trained)
         return {group: self.kind.scores(self.of_group(tallies, group)) for group in GROUPS}

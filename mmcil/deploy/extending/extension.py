@@ -20,12 +20,12 @@ from mmcil.deploy.extending.progress import Progress
 from mmcil.deploy.extending.recipes import read_recipe
 from mmcil.deploy.extending.run_config import run_config
 from mmcil.deploy.extending.sampling import HELD_OUT_SHARE, MOST_HELD_OUT
-from mmcil.deploy.extending.synthesis import inversion as synthesis
+from mmcil.deploy.extending.synthesis import inversion
 from mmcil.deploy.extending.synthesis.sheets import Sheets, tile_labels
 from mmcil.deploy.extending.trainer import Trainer
 from mmcil.deploy.extending.trials import Trials, fixed_settings, round_lengths
 from mmcil.deploy.extending.verdict import measure
-from mmcil.deploy.pretrained import Trained
+from mmcil.deploy.pretrained import PretrainedModel
 from mmcil.engine.config.loading import load_config
 from mmcil.engine.config.resolve import Resolver, open_task
 from mmcil.engine.run import workdir
@@ -68,7 +68,7 @@ class Extension:
         self.recipe = read_recipe(self.method, self.inputs)
         self.checked = self._config(None)
         self.task = open_task(self.checked.to_dict())
-        check_parts([[], Resolver(self.checked, self.work_dir, self.task).stages(1)], self.task)
+        check_parts([[], Resolver(self.checked, self.work_dir, self.task).stages(1)])
         self.trial_settings = None if self.checked.get("smoke") else self.recipe.trials
         self.fixed = fixed_settings(self.checked, self.options)
         self.batch = self.checked.train_dataloader.batch_size
@@ -143,7 +143,7 @@ class Extension:
         completion, scarce = self.completion, self.completion.survey["scarce"]
         if scarce and self.trial_settings:
             if not self.journal.has("sheets"):
-                self.progress.left["synthesis"] = len(tile_labels(scarce)) * synthesis.STEPS
+                self.progress.left["synthesis"] = len(tile_labels(scarce)) * inversion.STEPS
                 self.progress.begin(f"synthesising images of {len(scarce)} old classes")
             photos = [image.path for image in (*self.inputs.others[:8], *self.inputs.train)]
             seed = self.checked.randomness.seed
@@ -229,7 +229,7 @@ class Extension:
             )
         return notes
 
-    def judge(self, extended: Trained) -> Settings:
+    def judge(self, extended: PretrainedModel) -> Settings:
         """Return the scores and notes of ``extension.json``."""
         chosen = self.journal.entry("chosen", dict)
         # Weak labels do not say where the new objects end, so the extended model must.

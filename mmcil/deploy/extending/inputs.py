@@ -10,7 +10,7 @@ from mmcil.data.folder.contents import Sample
 from mmcil.data.folder.layout import Layout
 from mmcil.data.images import ImageFacts, inspect_image
 from mmcil.data.index import inspected, raise_faults
-from mmcil.deploy.pretrained import Trained
+from mmcil.deploy.pretrained import PretrainedModel
 from mmcil.errors import InputError
 from mmcil.files import digest
 from mmcil.scenario import ClassList
@@ -76,7 +76,7 @@ class Inputs:
         notes: What was left out or mended.
     """
 
-    trained: Trained
+    trained: PretrainedModel
     contents: Contents
     old: list[Contents]
     unlabelled: list[Image]
@@ -86,7 +86,7 @@ class Inputs:
     @classmethod
     def read(
         cls,
-        trained: Trained,
+        trained: PretrainedModel,
         folder: str | Path,
         old: Sequence[str | Path],
         unlabelled: Sequence[str | Path],

@@ -17,7 +17,7 @@ from mmengine.registry import HOOKS
 
 from mmcil.deploy.extending.progress import Progress, ProgressHook
 from mmcil.deploy.loading import open_model
-from mmcil.deploy.pretrained import Trained
+from mmcil.deploy.pretrained import PretrainedModel
 from mmcil.engine.config.loading import overlaid, write_config
 from mmcil.engine.config.resolve import Resolver
 from mmcil.engine.methods.fusion import fuse
@@ -70,7 +70,7 @@ class Trainer:
     """
 
     config: Callable[[Path], Config]
-    given: Trained
+    given: PretrainedModel
     work_dir: Path
     task: Task
     progress: Progress
@@ -122,7 +122,7 @@ class Trainer:
             with redirect_stdout(io.StringIO()):  # The stage's folder keeps its log.
                 run_stage(stage, [ProgressHook(self.progress)])
 
-    def balanced(self, own: Round, balance: Balance) -> Trained:
+    def balanced(self, own: Round, balance: Balance) -> PretrainedModel:
         """Return a round's model, as the balancing hooks would leave it."""
         trained = open_model(self._folder(own) / CONFIG_FILE, self._folder(own) / FINAL)
         network = trained.network(Speed(compile_network=False))

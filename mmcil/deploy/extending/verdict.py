@@ -11,7 +11,7 @@ from mmcil.data.folder import read_labels
 from mmcil.deploy.extending.completion import FOLDER, SYNTHESISED
 from mmcil.deploy.extending.evidence import FULL_WEIGHT_IMAGES, Evidence, kept_share
 from mmcil.deploy.extending.inputs import FULL_LABELS, Inputs
-from mmcil.deploy.pretrained import Trained
+from mmcil.deploy.pretrained import PretrainedModel
 from mmcil.engine.task.base import Settings
 from mmcil.report.means import Score, mean
 from mmcil.report.verdict import NOTABLE_LOSS
@@ -31,7 +31,7 @@ LEAST_IMAGES = 3
 """One misjudged object must not reject a model."""
 
 
-def _weak_scores(inputs: Inputs, extended: Trained) -> dict[str, Score]:
+def _weak_scores(inputs: Inputs, extended: PretrainedModel) -> dict[str, Score]:
     """Without masks there is no IoU, so count the marks that the new model recovers."""
     network, load, names = extended.fast_network(), extended.loader(), inputs.contents.names
     counts = {name: np.zeros(2) for name in inputs.new}
@@ -90,7 +90,7 @@ def _old_classes(
     }
 
 
-def _on_validation(inputs: Inputs, evidence: Evidence, extended: Trained) -> Settings:
+def _on_validation(inputs: Inputs, evidence: Evidence, extended: PretrainedModel) -> Settings:
     kind, networks = evidence.kind, [inputs.trained.fast_network(), extended.fast_network()]
     before: list[Any] = []
     after: list[Any] = []
@@ -115,7 +115,7 @@ def _on_validation(inputs: Inputs, evidence: Evidence, extended: Trained) -> Set
     return verdict
 
 
-def measure(inputs: Inputs, evidence: Evidence, extended: Trained) -> Settings:
+def measure(inputs: Inputs, evidence: Evidence, extended: PretrainedModel) -> Settings:
     """Return the scores of ``extension.json``, which are percentages or None."""
     kind, names = evidence.kind, inputs.classes
     tallies = evidence.tallies(inputs.trained), evidence.tallies(extended)

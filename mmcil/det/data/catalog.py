@@ -7,6 +7,7 @@ from typing import Any
 
 from mmdet.datasets import CocoDataset, XMLDataset
 
+from mmcil.compat import private
 from mmcil.data.formats.coco_json import read_coco
 from mmcil.data.formats.objects import check_objects
 from mmcil.data.formats.voc_xml import read_voc
@@ -56,8 +57,7 @@ class ObjectCatalog(Catalog):
     def samples(self) -> list[list[dict[str, Any]]]:
         for member in self.members:
             member.data_list = self._read(member)
-            if member._indices is not None:
-                member.data_list = member._get_unserialized_subset(member._indices)
+            private.apply_indices(member)
         return [member.data_list for member in self.members]
 
     @cached_property

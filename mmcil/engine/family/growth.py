@@ -1,4 +1,4 @@
-"""Carries weights from one step to the next, and grows the classifiers."""
+"""Carries weights from one step to the next, and grows the class-dependent tensors."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -9,43 +9,67 @@ from mmengine.registry import HOOKS, TASK_UTILS
 from torch import Tensor, nn
 
 from mmcil.compat import read_checkpoint
+from mmcil.engine.family.axes import ClassAxes
+from mmcil.engine.family.base import find_family
 from mmcil.engine.training.checkpoints import take_method_state, unwrapped
 from mmcil.errors import InputError
 
-LAST_ROWS = {"conv_seg": 0, "fc_cls": 1, "fc_reg": 0, "conv_logits": 0}
-"""The layers that grow, and how many rows stay last: mmdet keeps its background there."""
-
 Init = Callable[[Any, int], None]
-"""Sets a grown classifier's rows in place, given the number of old ones."""
+"""Sets a grown layer's rows in place, given the layer and how many rows the old classes have."""
+
+
+def class_axes(runner: Any) -> ClassAxes:
+    """Return the class axes of a Runner's model, which may be a stock one."""
+    if (axes := getattr(unwrapped(runner.model), "class_axes", None)) is not None:
+        return axes
+    config = runner.cfg.model.to_dict()
+    return find_family(config, runner.default_scope.scope_name, or_unknown=True).class_axes(config)
 
 
 @torch.no_grad()
-def load_grown(model: nn.Module, weights: Mapping[str, Tensor], init: Init | None = None) -> None:
-    """Load every tensor strictly. An output layer with more classes keeps its further rows.
+def load_grown(
+    model: Any,
+    weights: Mapping[str, Tensor],
+    init: Init | None = None,
+    axes: ClassAxes | None = None,
+) -> None:
+    """Load the weights of a model with fewer classes, strictly. The new classes keep their rows.
 
-    The losses' own weights are loaded where they fit.
+    Two kinds of tensor may be missing: the losses' own, and those of a module whose
+    ``starts_fresh`` attribute is true.
+
+    Args:
+        model: The model to load into.
+        weights: The earlier model's ``state_dict``.
+        init: Sets the new rows of each layer that grew.
+        axes: What :func:`class_axes` returns. Only a stock model needs them.
     """
-    state, grown = dict(weights), {}
+    state, own = dict(weights), model.state_dict()
     offered = take_method_state(state)
-    for key, own in take_method_state(model.state_dict()).items():
-        state[key] = offered[key] if key in offered and offered[key].shape == own.shape else own
+    for key, tensor in take_method_state(own).items():
+        fits = key in offered and offered[key].shape == tensor.shape
+        state[key] = offered[key] if fits else tensor
     for name, module in model.named_modules():
-        old, last = weights.get(f"{name}.weight"), LAST_ROWS.get(name.rpartition(".")[2])
-        if last is None or old is None or old.shape[1:] != module.weight.shape[1:]:
-            continue
-        if len(old) < len(module.weight):
-            kept = grown[module] = len(old) - last
-            for kind in ("weight", "bias"):
-                parameter = getattr(module, kind, None)
-                if parameter is None or f"{name}.{kind}" not in weights:
-                    continue
-                rows = weights[f"{name}.{kind}"].to(parameter)
-                fresh = parameter[kept : len(parameter) - last]
-                state[f"{name}.{kind}"] = torch.cat([rows[:kept], fresh, rows[kept:]])
+        if getattr(module, "starts_fresh", False):
+            state = module.state_dict(prefix=f"{name}.") | state
+    resized = [key for key in own if key in state and state[key].shape != own[key].shape]
+    if axes is None and resized:
+        if not hasattr(model, "class_axes"):
+            raise InputError("load_grown needs axes=class_axes(runner) to grow a stock model.")
+        axes = model.class_axes
+    grown: dict[nn.Module, int] = {}
+    for key in resized:
+        if axes and (axis := axes.get(key)) and axis.grows(state[key], own[key]):
+            if init is not None and (axis.dim, axis.groups) != (0, 1):
+                raise InputError(f"The classes are not the rows of {key}. Set method.init=None.")
+            grown[model.get_submodule(key.rpartition(".")[0])] = (
+                axis.classes(state[key]) * axis.rows
+            )
+            state[key] = axis.copy_old(state[key].to(own[key]), own[key].clone())
     model.load_state_dict(state)
-    for classifier, old_classes in grown.items():
+    for layer, old_rows in grown.items():
         if init is not None:
-            init(classifier, old_classes)
+            init(layer, old_rows)
 
 
 @HOOKS.register_module()
@@ -70,7 +94,7 @@ class StepTransitionHook(Hook):
         saved = read_checkpoint(self.checkpoint)
         weights = {**saved.get("state_dict", saved), **saved.get("method_state", {})}
         try:
-            load_grown(unwrapped(runner.model), weights, self.init)
+            load_grown(unwrapped(runner.model), weights, self.init, class_axes(runner))
         except RuntimeError as error:
             raise InputError(f"{self.checkpoint} does not fit the model. {error}") from error
 

@@ -1,48 +1,31 @@
-"""What a stock segmentor or detector needs in order to learn from a frozen teacher."""
+"""The mixin that lets a stock segmentor or detector learn from a frozen teacher."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import Any, ClassVar
 
 import torch
 from mmengine.model import BaseModule, revert_sync_batchnorm
 from mmengine.registry import MODELS
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
-from mmcil.engine.config.method import method_key, part_class
-from mmcil.engine.config.stock import as_list, clear_pretrained, pretrained_weights
+from mmcil.compat import read_checkpoint
+from mmcil.engine.config.stock import as_list, pretrained_weights
+from mmcil.engine.family.axes import ClassAxes
+from mmcil.engine.family.base import Family, find_family
 from mmcil.engine.speed.block_compiler import BlockCompiler
 from mmcil.engine.speed.convolution import use_cpu_convolutions
 from mmcil.engine.speed.frozen_layers import Maps, run_frozen, run_rest, same_frozen_layers
-from mmcil.engine.speed.inference import made_fast
+from mmcil.engine.speed.inference import optimise_for_inference
 from mmcil.engine.speed.options import Speed
-from mmcil.engine.task.base import Settings, StageContext
-from mmcil.engine.training.normalisation import NORMALISATIONS, fix_scales, set_normalisation
-from mmcil.errors import InputError, check_choice
+from mmcil.engine.task.base import Settings
+from mmcil.engine.training.normalisation import fix_scales, set_normalisation
+from mmcil.errors import InputError
 
 # A checkpoint may lack a few layers, such as position embeddings of another size.
 MOST_UNLOADED_LAYERS = 0.1
-
-
-def add_method(model: Settings, context: StageContext, network_keys: Sequence[str]) -> None:
-    """Give a step's model config the method's losses, and the previous step's network."""
-    method = context.method
-    model["losses"] = {
-        name: context.complete(loss, MODELS, f"losses.{name}")
-        for name, loss in method.losses.items()
-    }
-    if method.normalisation:
-        key = f"{method_key(context.step.index)}.normalisation"
-        check_choice(key, method.normalisation, NORMALISATIONS)
-        model["normalisation"] = method.normalisation
-    if method.trainable:
-        model["trainable"] = method.trainable
-    if context.previous_model is not None:
-        previous = {k: v for k, v in context.previous_model.items() if k in network_keys}
-        clear_pretrained(previous)
-        losses = [part_class(loss, MODELS, "loss") for loss in model["losses"].values()]
-        late = any(getattr(loss, "teacher_starts_the_stage", False) for loss in losses)
-        checkpoint = context.start_from if late else context.previous_checkpoint
-        model["teacher"] = {"checkpoint": str(checkpoint), "model": previous}
 
 
 def encode(network: Any, images: Tensor, frozen: Maps | None = None) -> Sequence[Tensor]:
@@ -52,10 +35,13 @@ def encode(network: Any, images: Tensor, frozen: Maps | None = None) -> Sequence
 
 
 class StepModel(BaseModule):
-    """Goes before a stock model among a class's bases. It adds no parameter names of its own.
+    """Mixin that adds a teacher and further losses to an mmseg or mmdet model.
+
+    List it before the stock model among the bases. The stock parameter names stay as they are.
 
     Args:
         losses: Loss configs by name, logged as ``loss_<name>``.
+        labeller: Adds pseudo-labels to each batch.
         teacher: ``checkpoint``, and ``model`` if its config differs from this one's. It is
             loaded when a loss first needs it, and is no part of this model's state.
         speed: The fields of :class:`~mmcil.engine.speed.options.Speed`.
@@ -66,12 +52,14 @@ class StepModel(BaseModule):
         **kwargs: Arguments of the stock model.
     """
 
+    scope: ClassVar[str]
     backbone: Any
     iteration = 0
 
     def __init__(
         self,
         losses: Mapping[str, Mapping[str, Any]] | None = None,
+        labeller: Mapping[str, Any] | None = None,
         teacher: Mapping[str, Any] | None = None,
         speed: Mapping[str, Any] | None = None,
         frozen_statistics: Sequence[str] = (),
@@ -97,7 +85,9 @@ class StepModel(BaseModule):
         self.needs_teacher = any(loss.needs_teacher for loss in self.losses.values())
         if self.needs_teacher and not teacher:
             raise InputError("A distillation loss needs model.teacher=dict(checkpoint=...).")
-        self._teacher_source = {"model": kwargs, **(teacher or {})}
+        self.labeller = labeller and MODELS.build(labeller)
+        self.network_config: Settings = {"type": type(self).__name__, **kwargs}
+        self._teacher_source = teacher or {}
         # In a list, the teacher escapes state_dict(), train(), the optimiser and DDP.
         self._teacher: list[Any] = []
         self._shares_frozen_layers = False
@@ -108,12 +98,45 @@ class StepModel(BaseModule):
         if self.speed.compile_network:
             BlockCompiler(self.backbone, "the backbone", self.speed.recompute)
 
-    def adopt_heads(self) -> None:
-        """Refuse heads that cannot grow, and keep the output layers in float32."""
-        raise NotImplementedError
+    @classmethod
+    def wrapping(cls, stock_type: Any) -> Settings:
+        """Return the config keys that build this class in place of a stock type."""
+        return dict(type=cls.__name__)
 
-    def build_teacher(self, model: Mapping[str, Any], checkpoint: str) -> nn.Module:
-        """Return the loaded teacher. Its ``probe(image)`` must run all its layers once."""
+    @cached_property
+    def family(self) -> Family:
+        """The family that this network belongs to."""
+        return find_family(self.network_config, self.scope)
+
+    @cached_property
+    def class_axes(self) -> ClassAxes:
+        """The layout of each tensor whose size depends on the number of classes."""
+        return self.family.class_axes(self.network_config)
+
+    def adopt_heads(self) -> None:
+        """Refuse heads that the family cannot train, and keep the output layers in float32."""
+
+    def check_batch(self, norm_batch: int) -> None:
+        """Refuse to train if normalisation layers need more than ``norm_batch`` images."""
+        for branch in self.train().pooled_branches() if norm_batch < 2 else ():
+            if any(isinstance(x, _BatchNorm) and x.training for x in branch.modules()):
+                raise InputError(
+                    "The head normalises a pooled 1x1 map, which needs two images per pass. Raise "
+                    "train_dataloader.batch_size, or lower optim_wrapper.accumulative_counts "
+                    "or the number of processes."
+                )
+
+    def pooled_branches(self) -> list[nn.Module]:
+        """Return the submodules that begin by pooling their whole input."""
+        pool = nn.AdaptiveAvgPool2d
+        return [m for m in self.modules() if isinstance(next(m.children(), None), pool)]
+
+    def mixed_precision_parts(self) -> list[nn.Module]:
+        """Return the submodules that only ever run under autocast."""
+        return [self]
+
+    def probe(self, image: Tensor) -> Sequence[Tensor]:
+        """Run the layers on a ``(1, 3, H, W)`` image, to check that folding changes no output."""
         raise NotImplementedError
 
     def frozen_parts(self) -> list[nn.Module]:
@@ -151,23 +174,41 @@ class StepModel(BaseModule):
                 "this backbone's weights."
             )
 
-    def laid_out(self, images: Tensor) -> Tensor:
+    def in_memory_layout(self, images: Tensor) -> Tensor:
         """Return images in the memory layout that the networks have."""
         layout = torch.channels_last if self.speed.channels_last else torch.contiguous_format
         return images.contiguous(memory_format=layout)
+
+    def _build_teacher(self, checkpoint: str, model: Mapping[str, Any] | None = None) -> Any:
+        saved = read_checkpoint(checkpoint)
+        weights = saved.get("state_dict", saved)
+        key, axis = next(iter(self.class_axes.items()))
+        if key not in weights:
+            raise InputError(
+                f"The teacher {checkpoint} has no {key}. Give the weights of this kind of model."
+            )
+        family, own = self.family, self.network_config
+        inherited = {key: own[key] for key in family.inference_keys if key in own}
+        config = family.teacher_config({**inherited, **(model or own)})
+        speed = asdict(replace(self.speed, compile_network=False))
+        teacher = family.build(config, axis.classes(weights[key]), speed=speed)
+        parts = tuple(f"{name}." for name, _ in teacher.named_children() if name != "losses")
+        try:
+            teacher.load_state_dict({k: v for k, v in weights.items() if k.startswith(parts)})
+        except RuntimeError as error:
+            raise InputError(f"{checkpoint} does not fit the teacher's model. {error}") from error
+        return teacher
 
     @torch.no_grad()
     def loaded_teacher(self, images: Tensor) -> Any:
         """Return the teacher. The first call builds it on the device of ``images``."""
         if not self._teacher:
-            # Building draws random numbers, which must not shift a resumed run's dropout.
-            with torch.random.fork_rng(devices=[]):
-                teacher = revert_sync_batchnorm(self.build_teacher(**self._teacher_source))
+            teacher = revert_sync_batchnorm(self._build_teacher(**self._teacher_source))
             teacher.to(images.device).requires_grad_(False).eval()
             self._shares_frozen_layers = self.speed.share_frozen_layers and same_frozen_layers(
                 self.backbone, teacher.backbone
             )
-            self._teacher.append(made_fast(teacher, self.speed, lambda t: t.probe(images[:1])))
+            self._teacher.append(optimise_for_inference(teacher, self.speed, images[:1]))
         return self._teacher[0]
 
     @torch.no_grad()

@@ -10,16 +10,19 @@ from mmengine.registry import HOOKS
 from torch import Tensor, nn
 
 from mmcil.compat import read_checkpoint
-from mmcil.engine.family.growth import load_grown
+from mmcil.engine.family.axes import ClassAxes
+from mmcil.engine.family.growth import class_axes, load_grown
 from mmcil.engine.training.checkpoints import unwrapped
 from mmcil.errors import InputError
 
 
 @torch.no_grad()
-def fuse(model: nn.Module, previous: Mapping[str, Tensor], alpha: float) -> None:
+def fuse(
+    model: nn.Module, previous: Mapping[str, Tensor], alpha: float, axes: ClassAxes | None = None
+) -> None:
     """Do the work of :class:`WeightFusionHook` on a model, given the previous one's weights."""
     trained = {key: tensor.clone() for key, tensor in model.state_dict().items()}
-    load_grown(model, previous)
+    load_grown(model, previous, axes=axes)
     for key, tensor in model.state_dict().items():
         if tensor.is_floating_point():
             tensor.lerp_(trained[key], alpha)
@@ -50,4 +53,4 @@ class WeightFusionHook(Hook):
 
     def after_train(self, runner: Any) -> None:
         previous = read_checkpoint(self.previous_checkpoint)["state_dict"]
-        fuse(unwrapped(runner.model), previous, self.alpha)
+        fuse(unwrapped(runner.model), previous, self.alpha, class_axes(runner))

@@ -9,24 +9,14 @@ from mmengine.registry import HOOKS
 from torch import Tensor
 
 from mmcil.compat import read_checkpoint
-from mmcil.engine.family.growth import LAST_ROWS
+from mmcil.engine.family.axes import ClassAxes, ClassAxis
+from mmcil.engine.family.growth import class_axes
 from mmcil.engine.training.checkpoints import unwrapped
 from mmcil.errors import InputError
 from mmcil.functional import importance as maths
 
 ByName = dict[str, Tensor]
 State = dict[str, ByName]
-
-
-def _grown(name: str, old: Tensor | None, start: Tensor) -> Tensor:
-    """Write ``old`` into ``start``, which has a parameter's shape. New classes' rows stay."""
-    if old is not None and old.shape == start.shape:
-        start.copy_(old)
-    elif old is not None:
-        last = LAST_ROWS.get(name.split(".")[-2], 0)
-        kept = len(old) - last
-        start[:kept], start[len(start) - last :] = old[:kept], old[kept:]
-    return start
 
 
 class ImportanceHook(Hook, ABC):
@@ -49,6 +39,7 @@ class ImportanceHook(Hook, ABC):
         self.loss_weight = loss_weight
         self.previous_checkpoint = previous_checkpoint
         self.parameters: ByName = {}
+        self.axes: ClassAxes = {}
         self.state: State = {}
         self.inherited: State = {}
         self._anchors: ByName = {}
@@ -71,11 +62,19 @@ class ImportanceHook(Hook, ABC):
     def importance(self, name: str) -> Tensor:
         """Return a parameter's importance from the inherited statistics."""
 
+    def grown(self, name: str, old: Tensor | None, start: Tensor) -> Tensor:
+        """Write ``old`` into ``start``, which has a parameter's shape. New classes' rows stay."""
+        if old is None:
+            return start
+        if old.shape == start.shape:
+            return start.copy_(old)
+        return self.axes.get(name, ClassAxis()).copy_old(old, start)
+
     def filled(self, fill: float, inherit: str | None = None) -> ByName:
         """Return one tensor per parameter: the inherited statistic, if any, and else ``fill``."""
         old = self.inherited.get(inherit or "", {})
         return {
-            name: _grown(name, old.get(name), torch.full_like(parameter, fill))
+            name: self.grown(name, old.get(name), torch.full_like(parameter, fill))
             for name, parameter in self.parameters.items()
         }
 
@@ -96,6 +95,7 @@ class ImportanceHook(Hook, ABC):
         trained = {n: p for n, p in unwrapped(runner.model).named_parameters() if p.requires_grad}
         self.parameters = {name: parameter.detach() for name, parameter in trained.items()}
         if self.previous_checkpoint is not None:
+            self.axes = class_axes(runner)
             self._load_previous(self.previous_checkpoint)
         self.state = self.state or self.initial_state()
 
@@ -119,7 +119,7 @@ class ImportanceHook(Hook, ABC):
             )
         for name in self.parameters.keys() & next(iter(self.inherited.values())).keys():
             self._anchors[name], self._root_importance[name] = (
-                _grown(name, old, torch.zeros_like(self.parameters[name]))
+                self.grown(name, old, torch.zeros_like(self.parameters[name]))
                 for old in (checkpoint["state_dict"][name], self.importance(name).sqrt())
             )
         self._penalty = next(iter(self.parameters.values())).new_zeros(())
@@ -244,7 +244,7 @@ class RWHook(EWCHook):
         for name, old in self.inherited.get("score", {}).items():
             if name in scores:
                 # New classes' rows have no earlier score to average with.
-                scores[name].lerp_(_grown(name, old, scores[name].clone()), 0.5)
+                scores[name].lerp_(self.grown(name, old, scores[name].clone()), 0.5)
         return {**super().summary(), "score": scores}
 
     def importance(self, name: str) -> Tensor:

@@ -161,7 +161,7 @@ def train(
         done = workdir.base_record(folder if base is None else Path(base))
         plan = make_plan(Resolver(cfg, folder, task), finished_base=done)
         workdir.check_apart(plan)
-        check_parts([step.stages for step in plan.steps], task)
+        check_parts([step.stages for step in plan.steps])
         return plan, None if base is None else workdir.check_base(plan.steps[0], Path(base))
 
     plan, base_step = on_main_process(checked_plan)

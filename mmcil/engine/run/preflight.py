@@ -13,7 +13,6 @@ from mmengine.registry import HOOKS, MODELS, PARAM_SCHEDULERS
 from mmcil.engine.config import stock
 from mmcil.engine.config.resolve import Stage
 from mmcil.engine.methods.importance import ImportanceHook
-from mmcil.engine.task.base import Task
 from mmcil.errors import InputError, blame
 
 
@@ -36,7 +35,7 @@ def _check_weights_exist(stage: Stage) -> None:
             )
 
 
-def _build_parts(stage: Stage, task: Task, where: str, gathered: set[str]) -> None:
+def _build_parts(stage: Stage, where: str, gathered: set[str]) -> None:
     settings = ConfigDict(copy.deepcopy(stage.settings))
     with blame(f"model{where}"):
         model = MODELS.build(settings.model)
@@ -54,7 +53,7 @@ def _build_parts(stage: Stage, task: Task, where: str, gathered: set[str]) -> No
                 )
     if stage.kind != "train":
         return
-    task.check_model(model, stock.batch_sizes(stage.settings)["norm_batch"])
+    model.check_batch(stock.batch_sizes(stage.settings)["norm_batch"])
     with blame(f"optim_wrapper{where}"):
         wrapper = build_optim_wrapper(model, settings.optim_wrapper)
     for scheduler in stock.as_list(settings.get("param_scheduler")):
@@ -70,11 +69,11 @@ def _build_parts(stage: Stage, task: Task, where: str, gathered: set[str]) -> No
             PARAM_SCHEDULERS.build(scheduler, default_args=dict(optimizer=wrapper, **lengths))
 
 
-def check_parts(steps: Sequence[Sequence[Stage]], task: Task) -> None:
+def check_parts(steps: Sequence[Sequence[Stage]]) -> None:
     """Build the first two steps; later ones differ from the second only in their classes."""
     gathered: set[str] = set()
     with _quiet():
         for index, stages in enumerate(steps[:2]):
             for stage in stages:
                 _check_weights_exist(stage)
-                _build_parts(stage, task, f" of step {index}", gathered)
+                _build_parts(stage, f" of step {index}", gathered)

@@ -11,10 +11,9 @@ from pathlib import Path
 
 import torch
 from mmengine import Config
-from mmengine.logging import MessageHub, MMLogger
 from mmengine.runner import Runner
-from mmengine.visualization import Visualizer
 
+from mmcil.compat import private
 from mmcil.engine.config.stock import with_own_share
 from mmcil.engine.speed.options import keep_freed_memory
 from mmcil.engine.task.base import Settings
@@ -42,7 +41,7 @@ def stock_runner(settings: Settings) -> Iterator[Runner]:
     name = f"{Path(settings['work_dir']).name}_{next(_serial)}"
     # The Runner prints its config several times and with each checkpoint; formatting is slow.
     cfg = Config({**with_own_share(settings), "experiment_name": name}, format_python_code=False)
-    object.__setattr__(cfg, "_filename", str(Path(settings["work_dir"]) / CONFIG_FILE))
+    private.name_config(cfg, str(Path(settings["work_dir"]) / CONFIG_FILE))
     tuned = torch.backends.cudnn.benchmark
     with redirect_stdout(io.StringIO()) as hidden:
         runner = Runner.from_cfg(cfg)
@@ -58,8 +57,7 @@ def stock_runner(settings: Settings) -> Iterator[Runner]:
         for handler in handlers:
             LOG.removeHandler(handler)
             handler.close()
-        for cache in (MMLogger, MessageHub, Visualizer, type(runner.visualizer)):
-            cache._instance_dict.pop(runner.experiment_name, None)
+        private.forget_runner(runner)
         # The Runner, its loops and its hooks refer to each other, and hold GPU memory.
         vars(runner).clear()
         gc.collect()

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from mmcil.compat import private
 from mmcil.functional.compiling import Compiler, tensors_in
 
 CONTAINERS = (nn.Sequential, nn.ModuleList)
@@ -53,12 +54,10 @@ class BlockCompiler(Compiler):
         return torch.compile(function, dynamic=False, fullgraph=True, options=options)
 
     def settings(self) -> AbstractContextManager[Any]:
-        from torch._functorch import config
-
         @contextmanager
         def both() -> Iterator[None]:
             budget = KEPT_ACTIVATIONS if self.recompute else 1.0
-            with Compiler.settings(self), config.patch(activation_memory_budget=budget):
+            with Compiler.settings(self), private.activation_budget(budget):
                 yield
 
         return both()

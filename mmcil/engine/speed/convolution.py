@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from mmcil.compat import private
 from mmcil.compat.old_torch import autocasts_on_cpu
 from mmcil.functional.convolution import TILE, tapwise_conv2d, tile_count, winograd_conv2d
 
@@ -45,4 +46,4 @@ def use_cpu_convolutions(network: nn.Module) -> None:
     """Switch every convolution that can gain, unless the network will run on a GPU."""
     for module in () if torch.cuda.is_available() else network.modules():
         if type(module) is nn.Conv2d and _qualifies(module):
-            module.__class__ = CpuConv2d
+            private.change_class(module, CpuConv2d)

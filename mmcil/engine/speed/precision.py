@@ -4,6 +4,8 @@ import torch
 from mmcv.cnn import Conv2d
 from torch import Tensor, nn
 
+from mmcil.compat import private
+
 
 def full_precision(like: Tensor) -> torch.autocast:
     """Return a context without autocast on a tensor's kind of device."""
@@ -11,7 +13,7 @@ def full_precision(like: Tensor) -> torch.autocast:
 
 
 class Float32Layer(nn.Module):
-    """Runs the layer that follows it among a class's bases in the type of its weights."""
+    """Mixin that runs a layer without autocast. List it before the layer among the bases."""
 
     weight: Tensor
 
@@ -31,4 +33,4 @@ class Float32Linear(Float32Layer, nn.Linear):
 def keep_float32(layer: nn.Module) -> None:
     """Exempt a plain convolution or linear layer from autocast."""
     exempt = {nn.Conv2d: Float32Conv2d, Conv2d: Float32Conv2d, nn.Linear: Float32Linear}
-    layer.__class__ = exempt.get(type(layer), type(layer))
+    private.change_class(layer, exempt.get(type(layer), type(layer)))

@@ -1,4 +1,4 @@
-"""What the engine asks of a kind of model, such as segmentation."""
+"""The interface through which the engine runs a task, such as segmentation."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -87,10 +87,6 @@ class Task(ABC):
     @abstractmethod
     def stand_in(self, dataset: Settings, folder: Path) -> Settings:
         """Generate a few images with a stock dataset's classes, and return their config."""
-
-    @abstractmethod
-    def check_model(self, model: Any, norm_batch: int) -> None:
-        """Refuse a built model that cannot train when normalisation sees ``norm_batch`` images."""
 
     def translate(self, saved: Settings, source: str) -> tuple[Settings, list[int]] | None:
         """Return the weights and each step's new outputs, if another toolbox wrote a checkpoint."""

@@ -13,6 +13,7 @@ from mmcil.engine.config.loading import leaf_datasets
 from mmcil.engine.config.pipelines import first_pipeline, unlabelled_pipeline
 from mmcil.engine.config.resolve import SMOKE_BATCH, SMOKE_ITERATIONS
 from mmcil.engine.config.stock import as_list
+from mmcil.engine.family.base import find_family
 from mmcil.engine.task.base import Images, Settings, StageContext, Task
 from mmcil.engine.task.catalog import Catalog
 from mmcil.engine.task.step_images import StepImages
@@ -103,6 +104,7 @@ class CatalogTask(Task):
         model = network_of(settings)
         pipeline = leaf_datasets(settings["test_dataloader"]["dataset"]["dataset"])[0]["pipeline"]
         return {
+            **find_family(model, settings["default_scope"]).describe(model),
             "backbone": " ".join(
                 str(model["backbone"].get(k, "")) for k in ("type", "depth")
             ).strip(),
@@ -110,7 +112,7 @@ class CatalogTask(Task):
                 t for t in pipeline if not t["type"].startswith(("Load", "Pack"))
             ],
             "precision": model["speed"]["precision"],
-            "inference": model["test_cfg"],
+            "inference": model.get("test_cfg"),
             "tta": model is not settings["model"],
         }
 

@@ -10,6 +10,7 @@ from mmengine.registry import LOOPS
 from mmengine.runner import EpochBasedTrainLoop, IterBasedTrainLoop
 from torch import Tensor, nn
 
+from mmcil.compat import private
 from mmcil.engine.training.distributed import on_any_process
 from mmcil.engine.training.sampler import derive_seed
 from mmcil.engine.training.signals import stop_requests
@@ -59,7 +60,7 @@ class _StepLoop:
         finally:
             # The workers ignore SIGTERM, so they must be told to leave before Python exits.
             if self.dataloader.num_workers:
-                self._batches._shutdown_workers()
+                private.stop_workers(self._batches)
 
     def run_next(self, batch_idx: int) -> None:
         """Train on the next batch, with the hooks around it."""

@@ -9,6 +9,8 @@ from mmengine.registry import MODELS
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from mmcil.compat import private
+
 NORMALISATIONS = ("batch", "renorm", "frozen", "fixed", "unrecorded")
 
 
@@ -79,7 +81,7 @@ def set_normalisation(network: nn.Module, kind: str) -> None:
     for layer in network.modules():
         if isinstance(layer, _BatchNorm) and layer.training and layer.track_running_stats:
             if kind == "renorm":
-                layer.__class__ = BatchRenorm2d
+                private.change_class(layer, BatchRenorm2d)
             elif kind in ("frozen", "fixed"):
                 layer.eval()
             elif kind == "unrecorded":

@@ -1,18 +1,16 @@
-"""Registered losses. The mathematics is in :mod:`mmcil.functional`; these hold its settings."""
+"""The base classes of a segmentor's losses, and plain cross-entropy."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import torch
-import torch.nn.functional as F
 from mmengine.dist import all_reduce, is_distributed
 from mmseg.registry import MODELS
 from torch import Tensor
 
 from mmcil import functional
 from mmcil.engine.methods.named_loss import NamedLoss
-from mmcil.errors import InputError
 from mmcil.functional import Strip, Term
 from mmcil.labels import IGNORED, UNLABELLED
 from mmcil.seg.families.dense.outputs import Batch, Outputs
@@ -131,158 +129,3 @@ class PixelCrossEntropyLoss(SupervisedLoss):
 
     def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
         return functional.cross_entropy(strip, self.class_weight)
-
-
-@MODELS.register_module()
-class UnbiasedCrossEntropyLoss(SupervisedLoss):
-    """Eq. 3.3: cross-entropy in which a background label stands for any old class.
-
-    It takes ``(B, C, h, w)`` logits and ``(B, H, W)`` labels. Its sum is Eq. 3.4.
-
-    Args:
-        old_classes: Channels of the previous model, background included.
-        old_labels: Whether a label of an old class stands for that class alone.
-        has_background: Whether channel 0 is background.
-        **kwargs: Arguments of :class:`SupervisedLoss`.
-    """
-
-    counts_unlabelled = True
-
-    def __init__(
-        self, old_classes: int, old_labels: bool = False, has_background: bool = True, **kwargs: Any
-    ) -> None:
-        super().__init__(**kwargs)
-        self.first_exact = int(has_background) if old_labels else None
-        if old_classes < 1:
-            raise InputError("UnbiasedCrossEntropyLoss needs old classes, which step 0 lacks.")
-        self.old_classes = old_classes
-
-    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
-        return functional.unbiased_cross_entropy(
-            strip, self.old_classes, self.class_weight, self.first_exact
-        )
-
-
-@MODELS.register_module()
-class PixelBinaryCrossEntropyLoss(SupervisedLoss):
-    """LwF-MC's supervision: sigmoid cross-entropy, summed over channels.
-
-    It takes ``(B, C, h, w)`` logits and ``(B, H, W)`` labels. The thesis gives no equation.
-    """
-
-    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
-        return functional.binary_cross_entropy(strip, self.class_weight)
-
-
-@MODELS.register_module()
-class DistillationLoss(PixelLoss):
-    """Eq. 3.5: LwF's distillation of the teacher's ``K`` classes, divided by ``K``.
-
-    It takes ``(B, C, h, w)`` logits and the teacher's ``(B, K, h, w)``.
-
-    The thesis has no such division, but the published weights assume it.
-
-    Args:
-        old_classes: ``K``, background included.
-        **kwargs: ``loss_weight`` and ``loss_name``.
-    """
-
-    needs_teacher = True
-
-    def __init__(self, old_classes: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.old_classes = old_classes
-
-    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
-        return functional.distillation(strip)
-
-    def normaliser(self, labels: Tensor, ignore_index: int) -> Tensor | float:
-        return labels.numel() * self.old_classes
-
-
-@MODELS.register_module()
-class UnbiasedDistillationLoss(DistillationLoss):
-    """Eq. 3.7: distillation in which the teacher's background stands for any new class too.
-
-    It takes ``(B, C, h, w)`` logits and the teacher's ``(B, K, h, w)``.
-    """
-
-    needs_background = True
-
-    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
-        return functional.unbiased_distillation(strip)
-
-
-@MODELS.register_module()
-class UnlabelledDistillationLoss(PixelLoss):
-    """Eq. 3.5 on ``(B, K, h, w)`` teacher logits, wherever the labels name no class.
-
-    At weight 1 it adds up with Eq. 3.3 to one cross-entropy: against the label where there is
-    one, and against the teacher's probabilities elsewhere. It is not in the thesis.
-
-    Args:
-        has_background: Whether label 0 is background, which names no class.
-        **kwargs: ``loss_weight`` and ``loss_name``.
-    """
-
-    needs_teacher = True
-
-    def __init__(self, has_background: bool = True, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.first_exact = int(has_background)
-
-    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
-        return functional.distillation(strip, self.first_exact)
-
-
-@MODELS.register_module()
-class CautiousDistillationLoss(PixelLoss):
-    """Eq. 3.7 on ``(B, K, h, w)`` teacher logits, except where the labels name an old class.
-
-    On a new object that the teacher takes for an old one, it keeps the old class a close second,
-    so the new class does not go on to take that class's own objects. Unlike
-    :class:`UnbiasedDistillationLoss` it is not divided by ``K``, so one weight suits any model.
-    """
-
-    needs_teacher = True
-    needs_background = True
-
-    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
-        return functional.unbiased_distillation(strip, old_labels=True)
-
-
-@MODELS.register_module()
-class BinaryDistillationLoss(PixelLoss):
-    """LwF-MC's distillation: sigmoid cross-entropy, summed over the teacher's channels.
-
-    It takes ``(B, C, h, w)`` logits and the teacher's ``(B, K, h, w)``.
-    """
-
-    needs_teacher = True
-
-    def term(self, strip: Strip) -> tuple[Tensor, Tensor]:
-        return functional.binary_distillation(strip)
-
-
-@MODELS.register_module()
-class FeatureDistillationLoss(NamedLoss):
-    """ILT: the mean squared difference from the teacher's ``(B, D, h, w)`` encoder features.
-
-    Args:
-        level: Which of the encoder's outputs to compare, or ``head`` for the classifier's input.
-        **kwargs: ``loss_weight`` and ``loss_name``.
-    """
-
-    needs_teacher = True
-
-    def __init__(self, level: int | str = -1, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.level = level
-
-    def forward(self, student: Outputs, teacher: Outputs, labels: Tensor) -> Tensor:
-        ours, theirs = (
-            outputs.head_features if self.level == "head" else outputs.features[int(self.level)]
-            for outputs in (student, teacher)
-        )
-        dtype = torch.promote_types(ours.dtype, torch.float32)
-        return self.loss_weight * F.mse_loss(ours.to(dtype), theirs.to(dtype))

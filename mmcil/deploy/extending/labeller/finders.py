@@ -9,7 +9,7 @@ from mmcil.deploy.extending.completion import Completion, Finder, spread
 from mmcil.deploy.extending.inputs import FULL_LABELS, Image
 from mmcil.deploy.extending.labeller.features import FeatureStore
 from mmcil.deploy.extending.labeller.ridge import REFITS, Labeller
-from mmcil.deploy.pretrained import Trained
+from mmcil.deploy.pretrained import PretrainedModel
 from mmcil.engine.task.base import Settings
 from mmcil.errors import InputError
 from mmcil.labels import IGNORED
@@ -35,7 +35,7 @@ def finder_score(completion: Completion, find: Finder) -> float:
     return mean(100 * shared / union for shared, union in areas.tolist() if union) or 0.0
 
 
-def model_finder(completion: Completion, trained: Trained) -> Finder:
+def model_finder(completion: Completion, trained: PretrainedModel) -> Finder:
     """Return a finder that takes an extended model's own predictions.
 
     In an image with weak labels, it only keeps the classes that those name.

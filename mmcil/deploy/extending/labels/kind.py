@@ -10,7 +10,7 @@ import numpy as np
 
 from mmcil.data.folder import Contents
 from mmcil.data.folder.contents import Sample
-from mmcil.deploy.pretrained import Trained
+from mmcil.deploy.pretrained import PretrainedModel
 from mmcil.report.means import Score
 from mmcil.scenario import ClassList
 
@@ -44,7 +44,7 @@ class LabelKind(ABC, Generic[Labels]):
 
     metric: str
 
-    def __init__(self, trained: Trained, classes: Sequence[str]) -> None:
+    def __init__(self, trained: PretrainedModel, classes: Sequence[str]) -> None:
         self.trained, self.classes = trained, list(classes)
         self.ids = ClassList(dict(enumerate(classes)))
         self.old_classes = len(trained.classes)

@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from mmcil.deploy.extending.journal import Journal
 from mmcil.deploy.extending.labels.kind import LabelKind
 from mmcil.deploy.extending.progress import Progress
-from mmcil.deploy.extending.synthesis import inversion as synthesis
+from mmcil.deploy.extending.synthesis import inversion
 from mmcil.engine.speed.options import Speed, native_precision
 from mmcil.engine.task.base import Settings
 from mmcil.engine.training.sampler import derive_seed
@@ -57,20 +57,20 @@ class Sheets:
         self.grid = [int(np.clip(round(side / self.side), 1, MOST_ACROSS)) for side in size]
 
     @cached_property
-    def _network(self) -> tuple[Any, synthesis.Statistics]:
+    def _network(self) -> tuple[Any, inversion.Statistics]:
         precision = "bf16" if native_precision() == "bf16" else "fp32"  # fp16 would underflow.
         speed = Speed(precision=precision, compile_losses=False, compile_network=False)
         network = self.kind.trained.network(speed)
         network.to("cuda" if torch.cuda.is_available() else "cpu")
         photos = [F.interpolate(photo[None].float(), [2 * self.side] * 2) for photo in self.photos]
-        return network, synthesis.real_statistics(network, torch.cat(photos))
+        return network, inversion.real_statistics(network, torch.cat(photos))
 
     def _write_tiles(self, labels: Sequence[int], first: int) -> list[str]:
         network, wanted = self._network
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(derive_seed(self.seed, first))
             advance = partial(self.progress.advance, "synthesis", len(labels))
-            tiles = synthesis.synthesise(
+            tiles = inversion.synthesise(
                 network, labels, self.kind.drawn, self.side, wanted, advance
             )
         return [self._write(tile, f"tile_{first + i}") for i, tile in enumerate(tiles)]

@@ -1,22 +1,44 @@
 """A stock Faster or Mask R-CNN that can also learn from a frozen teacher."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-from mmdet.models import TwoStageDetector
+from mmdet.models import BBoxHead, FCNMaskHead, RPNHead, StandardRoIHead, TwoStageDetector
+from mmdet.models.task_modules import MaxIoUAssigner
 from mmdet.registry import MODELS
 from mmdet.structures.bbox import bbox2roi
 from mmengine import ConfigDict
 from mmengine.structures import InstanceData
-from torch import Tensor, nn
+from torch import Tensor
 
+from mmcil.det.crowded import ChunkedAssigner
 from mmcil.det.families.rcnn.outputs import Outputs, first_stage, proposals, second_stage
-from mmcil.det.heads import adopt_heads
-from mmcil.det.teacher import Teacher
 from mmcil.engine.family.step_model import StepModel
 from mmcil.engine.speed.frozen_layers import Maps
+from mmcil.engine.speed.precision import keep_float32
 from mmcil.errors import InputError, check_count
+
+SUPPORTED = (
+    "FasterRCNN and MaskRCNN, with any backbone and neck, an RPNHead, a StandardRoIHead, "
+    "a softmax BBoxHead or ConvFCBBoxHead, and an FCNMaskHead"
+)
+
+
+def _objection(detector: Any) -> str | None:
+    rpn, roi_head = getattr(detector, "rpn_head", None), getattr(detector, "roi_head", None)
+    if rpn is None or type(rpn) is not RPNHead or not rpn.use_sigmoid_cls:
+        return "model.rpn_head is not a sigmoid RPNHead"
+    if roi_head is None or type(roi_head) is not StandardRoIHead:
+        return f"model.roi_head is a {type(roi_head).__name__}"
+    boxes = roi_head.bbox_head
+    if not isinstance(boxes, BBoxHead) or not (boxes.with_cls and boxes.with_reg):
+        return f"model.roi_head.bbox_head is a {type(boxes).__name__} without fc_cls and fc_reg"
+    if boxes.custom_cls_channels or getattr(boxes.loss_cls, "use_sigmoid", False):
+        return "model.roi_head.bbox_head.loss_cls is not a softmax over classes and background"
+    if roi_head.with_mask and type(roi_head.mask_head) is not FCNMaskHead:
+        return f"model.roi_head.mask_head is a {type(roi_head.mask_head).__name__}"
+    return None
 
 
 @MODELS.register_module()
@@ -35,8 +57,11 @@ class IncrementalDetector(StepModel, TwoStageDetector):
             ``TwoStageDetector``.
     """
 
+    scope = "mmdet"
+
     def __init__(self, best_proposals: int = 128, distilled_rois: int = 64, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.network_config["type"] = "FasterRCNN"
         check_count("model.best_proposals", best_proposals)
         check_count("model.distilled_rois", distilled_rois)
         self.best_proposals, self.distilled_rois = best_proposals, distilled_rois
@@ -46,10 +71,22 @@ class IncrementalDetector(StepModel, TwoStageDetector):
             raise InputError("Mask distillation needs a mask head. Use MaskRCNN, or drop the loss.")
 
     def adopt_heads(self) -> None:
-        adopt_heads(self)
+        if objection := _objection(self):
+            raise InputError(
+                f"The detector cannot learn incrementally: {objection}. Use {SUPPORTED}."
+            )
+        rpn, boxes = self.rpn_head, self.roi_head.bbox_head
+        masks = [self.roi_head.mask_head.conv_logits] if self.with_mask else []
+        for layer in (rpn.rpn_cls, rpn.rpn_reg, boxes.fc_cls, boxes.fc_reg, *masks):
+            keep_float32(layer)
+        if type(getattr(rpn, "assigner", None)) is MaxIoUAssigner:
+            rpn.assigner = ChunkedAssigner(rpn.assigner)
 
-    def build_teacher(self, model: Mapping[str, Any], checkpoint: str) -> nn.Module:
-        return Teacher(model, checkpoint)
+    def probe(self, image: Tensor) -> Sequence[Tensor]:
+        whole = image.new_tensor([[0, 0, 0, image.shape[3], image.shape[2]]])
+        outputs = second_stage(self, first_stage(self, image), whole, self.with_mask)
+        masks = [outputs.masks] if self.with_mask else []
+        return [*outputs.features, *outputs.objectness, outputs.logits, *masks]
 
     @torch.no_grad()
     def teacher_outputs(
@@ -67,7 +104,7 @@ class IncrementalDetector(StepModel, TwoStageDetector):
             return second_stage(teacher, outputs, rois, self._distils_masks), rois
 
     def loss(self, batch_inputs: Tensor, batch_data_samples: Sequence[Any]) -> dict[str, Any]:
-        images, samples = self.laid_out(batch_inputs), batch_data_samples
+        images, samples = self.in_memory_layout(batch_inputs), batch_data_samples
         frozen, teacher, rois = None, None, None
         if self.needs_teacher:
             frozen = self.shared_maps(images)
@@ -106,7 +143,7 @@ class IncrementalDetector(StepModel, TwoStageDetector):
         self, batch_inputs: Tensor, batch_data_samples: list[Any], rescale: bool = True
     ) -> list[Any]:
         with self.speed.autocast(batch_inputs.device):
-            first = first_stage(self, self.laid_out(batch_inputs))
+            first = first_stage(self, self.in_memory_layout(batch_inputs))
             found = proposals(self, first, batch_data_samples, self.test_cfg.rpn)
             results = self.roi_head.predict(first.features, found, batch_data_samples, rescale)
         return self.add_pred_to_datasample(batch_data_samples, results)

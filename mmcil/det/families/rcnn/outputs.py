@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
+from mmcil.compat import private
 from mmcil.engine.family.step_model import encode
 from mmcil.engine.speed.frozen_layers import Maps
 
@@ -40,12 +41,12 @@ def first_stage(detector: Any, images: Tensor, frozen: Maps | None = None) -> Ou
 def second_stage(detector: Any, first: Outputs, rois: Tensor, with_masks: bool) -> Outputs:
     """Add the RoI head's outputs on ``(R, 5)`` RoIs."""
     head = detector.roi_head
-    boxes = head._bbox_forward(first.features, rois)
+    boxes = private.box_outputs(head, first.features, rois)
     masks = None
     if with_masks and head.share_roi_extractor:
         masks = head.mask_head(boxes["bbox_feats"])
     elif with_masks:
-        masks = head._mask_forward(first.features, rois)["mask_preds"]
+        masks = private.mask_logits(head, first.features, rois)
     return first._replace(logits=boxes["cls_score"], deltas=boxes["bbox_pred"], masks=masks)
 
 

@@ -1,25 +1,55 @@
 """A stock encoder-decoder that can also learn from a frozen teacher."""
 
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 from typing import Any
 
 import torch
 from mmengine.structures import PixelData
 from mmseg.models import EncoderDecoder
+from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
-from mmcil.engine.family.step_model import StepModel
+from mmcil.compat import private
+from mmcil.engine.config.method import accepted_keys, part_class
 from mmcil.engine.speed.frozen_layers import Maps
-from mmcil.errors import check_choice
+from mmcil.errors import InputError, check_choice
 from mmcil.functional import Resize, resized_labels, upsampled_argmax
 from mmcil.labels import UNLABELLED
+from mmcil.seg.families.base import StepSegmentor
+from mmcil.seg.families.dense.classifiers import Classifier, DilatedSum, LinearClassifier
 from mmcil.seg.families.dense.inference import Inference
 from mmcil.seg.families.dense.outputs import Batch, Outputs, run_network
-from mmcil.seg.heads import adopt_head
 from mmcil.seg.methods.losses import BatchLoss, PixelLoss, pixel_losses
-from mmcil.seg.teacher import Teacher
+
+
+def _objection(head: nn.Module) -> str | None:
+    if not isinstance(head, BaseDecodeHead):
+        return "it is not a BaseDecodeHead"
+    for method in ("loss", "loss_by_feat", "predict", "predict_by_feat"):
+        if getattr(type(head), method) is not getattr(BaseDecodeHead, method):
+            return f"it has its own {method}(), so its output is not one map of class logits"
+    if type(getattr(head, "conv_seg", None)) not in (nn.Conv2d, DilatedSum):
+        return "it has no conv_seg convolution to grow"
+    if head.conv_seg.out_channels != head.num_classes:
+        return "its out_channels differs from its number of classes"
+    return None
+
+
+def adopt_head(head: Any, key: str, classifier: Mapping[str, Any] | None = None) -> None:
+    """Refuse a head that is not dense, and give any other its :class:`Classifier`."""
+    if objection := _objection(head):
+        raise InputError(
+            f"{key} ({type(head).__name__}) cannot learn classes incrementally: {objection}. "
+            "Use a head whose forward() returns the logits of conv_seg, such as ASPPHead, "
+            "PSPHead, FCNHead, UPerHead or SegformerHead."
+        )
+    if classifier:
+        takes_count = "classes" in accepted_keys(part_class(dict(classifier), MODELS, key))
+        count = {"classes": head.num_classes} if takes_count else {}
+        head.conv_seg = MODELS.build({**classifier, **count, "layer": head.conv_seg})
+    elif not isinstance(head.conv_seg, Classifier):
+        private.change_class(head.conv_seg, LinearClassifier)
 
 
 def _has_no_loss(head: Any) -> bool:
@@ -27,20 +57,18 @@ def _has_no_loss(head: Any) -> bool:
 
 
 @MODELS.register_module()
-class IncrementalSegmentor(StepModel, EncoderDecoder):
+class IncrementalSegmentor(StepSegmentor, EncoderDecoder):
     """``EncoderDecoder`` with the same parameter names, further losses and a teacher.
 
     It takes ``(B, 3, H, W)`` images. The sum of its losses is Eq. 3.1, or Eq. 4.4.
 
     Args:
         classifier: Replaces the main head's ``conv_seg``.
-        labeller: Adds pseudo-labels to each batch.
         loss_resolution: ``labels`` upsamples the logits; ``logits`` shrinks the labels.
         loss_limit: An iteration in which ``losses`` add up to more trains without them.
         freeze_pooled_statistics: Keep the statistics of globally pooled maps, which a batch of
             one image cannot give.
-        keep_logits: Whether predictions include full-size logits, as stock ones do.
-        **kwargs: Arguments of :class:`~mmcil.engine.family.step_model.StepModel`, whose ``losses``
+        **kwargs: Arguments of :class:`~mmcil.seg.families.base.StepSegmentor`, whose ``losses``
             apply to the main head, and of ``EncoderDecoder``. ``test_cfg`` also takes the
             keys of :class:`~mmcil.seg.families.dense.inference.Inference`.
 
@@ -53,19 +81,16 @@ class IncrementalSegmentor(StepModel, EncoderDecoder):
     def __init__(
         self,
         classifier: Mapping[str, Any] | None = None,
-        labeller: Mapping[str, Any] | None = None,
         loss_resolution: str = "labels",
         loss_limit: float | None = None,
         freeze_pooled_statistics: bool = False,
-        keep_logits: bool = True,
         **kwargs: Any,
     ) -> None:
         check_choice("model.loss_resolution", loss_resolution, ("labels", "logits"))
         self._classifier, self.freeze_pooled_statistics = classifier, freeze_pooled_statistics
         super().__init__(**kwargs)
-        self.labeller = labeller and MODELS.build(labeller)
+        self.network_config.update(type="EncoderDecoder", classifier=classifier)
         self.loss_resolution, self.loss_limit = loss_resolution, loss_limit
-        self.keep_logits = keep_logits
         self.inference_options = Inference.from_config(self.test_cfg or {})
 
     def adopt_heads(self) -> None:
@@ -83,13 +108,14 @@ class IncrementalSegmentor(StepModel, EncoderDecoder):
             for loss in losses:
                 loss.create_layers(self, probe)
 
-    def build_teacher(self, model: Mapping[str, Any], checkpoint: str) -> nn.Module:
-        return Teacher({"classifier": self._classifier, **model}, checkpoint)
+    @property
+    def classifier(self) -> Any:
+        """The main head's last layer, which has a row of weights for each class."""
+        return self.decode_head.conv_seg
 
-    def pooled_branches(self) -> list[nn.Module]:
-        """Return the submodules that begin by pooling their whole input."""
-        pool = nn.AdaptiveAvgPool2d
-        return [m for m in self.modules() if isinstance(next(m.children(), None), pool)]
+    def probe(self, image: Tensor) -> Sequence[Tensor]:
+        outputs = run_network(self, image)
+        return [*outputs.features, outputs.logits]
 
     def frozen_parts(self) -> list[nn.Module]:
         pooled = self.pooled_branches() if self.freeze_pooled_statistics else []
@@ -112,19 +138,19 @@ class IncrementalSegmentor(StepModel, EncoderDecoder):
     def outputs(self, images: Tensor, frozen: Maps | None = None) -> Outputs:
         """Run the encoder and the main head."""
         with self.speed.autocast(images.device):
-            return run_network(self, self.laid_out(images), frozen)
+            return run_network(self, self.in_memory_layout(images), frozen)
 
     @torch.no_grad()
     def teacher_outputs(self, images: Tensor, frozen: Maps | None = None) -> Outputs:
         """Run the teacher, loading it on the first call."""
-        images = self.laid_out(images)
+        images = self.in_memory_layout(images)
         teacher = self.loaded_teacher(images)
         with self.speed.autocast(images.device):
-            return teacher(images, frozen)
+            return run_network(teacher, images, frozen)
 
     def loss(self, inputs: Tensor, data_samples: Sequence[Any]) -> dict[str, Tensor]:
         labels = torch.cat([sample.gt_sem_seg.data for sample in data_samples])
-        inputs = self.laid_out(inputs)
+        inputs = self.in_memory_layout(inputs)
         frozen = self.shared_maps(inputs) if self.needs_teacher else None
         # The teacher goes first, so its activations are gone before the student's pile up.
         teacher = self.teacher_outputs(inputs, frozen) if self.needs_teacher else None
@@ -241,15 +267,3 @@ class IncrementalSegmentor(StepModel, EncoderDecoder):
                 labels = labels.flip(2 if sample.flip_direction == "horizontal" else 1)
             sample.pred_sem_seg = PixelData(data=labels)
         return data_samples
-
-    def test_step(self, data: dict[str, Any]) -> list[Any]:
-        """Batch neighbouring images of equal size; the stock preprocessor demands one size."""
-        pairs = zip(data["inputs"], data["data_samples"], strict=True)
-        predictions = []
-        for _, group in groupby(pairs, key=lambda pair: pair[0].shape):
-            inputs, samples = map(list, zip(*group, strict=True))
-            predictions += super().test_step({"inputs": inputs, "data_samples": samples})
-        return predictions
-
-    def val_step(self, data: dict[str, Any]) -> list[Any]:
-        return self.test_step(data)

@@ -82,7 +82,7 @@ class ImprintEpisodeLoss(BatchLoss):
         return torch.cat([weight[:label], generated.view(1, -1, 1, 1), weight[label + 1 :]])
 
     def terms(self, model: Any, batch: Batch) -> dict[str, Tensor]:
-        classifier = model.decode_head.conv_seg
+        classifier = model.classifier
         features = F.normalize(batch.student.head_features.float(), dim=1)
         logits = [
             F.conv2d(own, F.normalize(self.prototypes(classifier.weight, labels), dim=1))

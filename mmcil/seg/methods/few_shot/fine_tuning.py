@@ -1,6 +1,5 @@
 """Losses on prototypes, and a hook that holds the old ones in place."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -8,9 +7,11 @@ from mmengine.hooks import Hook
 from mmseg.registry import HOOKS, MODELS
 from torch import Tensor
 
+from mmcil.engine.family.growth import class_axes
 from mmcil.engine.training.checkpoints import unwrapped
 from mmcil.functional import Strip, softmax_loss
-from mmcil.seg.methods.losses import DistillationLoss, SupervisedLoss
+from mmcil.seg.methods.losses import SupervisedLoss
+from mmcil.seg.methods.lwf import DistillationLoss
 
 
 @MODELS.register_module()
@@ -50,7 +51,7 @@ class PrototypeAlignmentLoss(SupervisedLoss):
 
 @HOOKS.register_module()
 class FrozenRowsHook(Hook):
-    """Keeps the old classes' rows of the main classifier as they were, weight decay included.
+    """Keeps the old classes' rows of every classifier as they were, weight decay included.
 
     Args:
         old_classes: Rows of the previous model.
@@ -60,35 +61,15 @@ class FrozenRowsHook(Hook):
         self.old_classes = old_classes
 
     def before_train(self, runner: Any) -> None:
-        parameters = unwrapped(runner.model).decode_head.conv_seg.parameters(recurse=False)
-        self._rows = [(p, p[: self.old_classes].detach().clone()) for p in parameters]
+        parameters = dict(unwrapped(runner.model).named_parameters())
+        axes = {key: axis for key, axis in class_axes(runner).items() if key in parameters}
+        rows = [
+            axis.by_class(parameters[key].detach())[: self.old_classes]
+            for key, axis in axes.items()
+        ]
+        self._rows = [(own, own.clone()) for own in rows]
 
     @torch.no_grad()
     def after_train_iter(self, runner: Any, *args: Any, **kwargs: Any) -> None:
-        for parameter, rows in self._rows:
-            parameter[: self.old_classes] = rows
-
-
-@HOOKS.register_module()
-class NewClassPriorHook(Hook):
-    """Lowers the new classes' ``(C,)`` biases when training ends. It is not in the thesis.
-
-    Images that were chosen for a class make it seem more common than it is. A classifier without
-    biases is left as it is.
-
-    Args:
-        old_classes: Rows of the previous model.
-        shift: By how much, in logits: one number, or one for each new class.
-    """
-
-    def __init__(self, old_classes: int, shift: float | Sequence[float]) -> None:
-        self.old_classes, self.shift = old_classes, shift
-
-    @torch.no_grad()
-    def apply(self, model: Any) -> None:
-        """Lower a segmentor's biases."""
-        if (bias := getattr(model.decode_head.conv_seg, "bias", None)) is not None:
-            bias[self.old_classes :] -= bias.new_tensor(self.shift)
-
-    def after_train(self, runner: Any) -> None:
-        self.apply(unwrapped(runner.model))
+        for rows, frozen in self._rows:
+            rows.copy_(frozen)

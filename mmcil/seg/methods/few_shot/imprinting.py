@@ -56,7 +56,7 @@ class MaskedPoolingHook(PassHook):
         by_label = defaultdict(list)
         for label, _, mean in sorted(gathered, key=lambda found: found[:2]):
             by_label[label].append(mean)
-        classifier = model.decode_head.conv_seg
+        classifier = model.classifier
         stacked = {c: torch.stack(rows).to(classifier.weight) for c, rows in by_label.items()}
         self.update(classifier, stacked)
 

@@ -22,7 +22,7 @@ REDUCED_WIDTHS = (64, 128)
 
 
 class MaskGenerator(TagLoss):
-    """Name it ``generator``, so that :class:`~mmcil.seg.methods.tags.offline.PseudoMaskHook` finds it."""
+    """Name it ``generator``, so that ``PseudoMaskHook`` finds it."""
 
     @property
     def map_count(self) -> int:

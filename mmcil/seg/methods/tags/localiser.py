@@ -9,6 +9,7 @@ from mmengine.hooks import Hook
 from mmseg.registry import HOOKS, MODELS
 from torch import Tensor, nn
 
+from mmcil.compat import private
 from mmcil.engine.speed.precision import Float32Conv2d
 from mmcil.engine.training.checkpoints import unwrapped
 from mmcil.functional import resized
@@ -38,7 +39,7 @@ class Localiser(nn.Sequential):
 
 def head_inputs(model: Any, outputs: Outputs) -> Tensor:
     """Return the encoder's levels that the main head reads, joined on its logits' grid."""
-    levels = model.decode_head._transform_inputs(outputs.features)
+    levels = private.head_levels(model.decode_head, outputs.features)
     levels = [levels] if isinstance(levels, Tensor) else levels
     maps = [resized(level, outputs.logits.shape[2:]) for level in levels]
     return maps[0] if len(maps) == 1 else torch.cat(maps, 1)

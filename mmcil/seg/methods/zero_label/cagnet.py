@@ -150,7 +150,7 @@ class CaGNetLoss(FeatureGeneratorLoss):
         self.synthetic_weight, self.transfer_weight = synthetic_weight, transfer_weight
 
     def create_layers(self, model: Any, probe: Outputs) -> None:
-        shared = model.decode_head.conv_seg.shared
+        shared = model.classifier.shared
         sizes = (self.dimensions + shared.in_features, *self.widths)
         layers: list[nn.Module] = []
         for pair, rate in zip(pairwise(sizes), self.dropouts, strict=False):
@@ -164,7 +164,7 @@ class CaGNetLoss(FeatureGeneratorLoss):
         return _linear(self.discriminator, classifier.hidden_units(rows, learns), learns).sigmoid()
 
     def terms(self, model: Any, batch: Batch) -> dict[str, Tensor]:
-        classifier = model.decode_head.conv_seg
+        classifier = model.classifier
         context, classifier.latest = classifier.latest, None
         classes, real, codes = self.sampled(batch, context.features.detach(), context.code.detach())
         synthetic = bool(self.period and model.iteration // self.period % 2)

@@ -31,7 +31,7 @@ class ZS3Loss(FeatureGeneratorLoss):
         self.hidden, self.unseen_weight = hidden, unseen_weight
 
     def create_layers(self, model: Any, probe: Outputs) -> None:
-        if model.decode_head.conv_seg.weight.shape[2:] != (1, 1):
+        if model.classifier.weight.shape[2:] != (1, 1):
             raise InputError("ZS3Loss needs a 1x1 classifier. Set model.decode_head.channels.")
         self.generator = nn.Sequential(
             nn.Linear(2 * self.dimensions, self.hidden),
@@ -48,7 +48,7 @@ class ZS3Loss(FeatureGeneratorLoss):
     def terms(self, model: Any, batch: Batch) -> dict[str, Tensor]:
         classes, real = self.sampled(batch, batch.student.head_features.detach())
         unseen = torch.arange(self.seen_classes, len(self.class_vectors), device=classes.device)
-        classifier = model.decode_head.conv_seg
+        classifier = model.classifier
         logits = F.linear(
             self.generate(unseen).detach(), classifier.weight.flatten(1), classifier.bias
         )

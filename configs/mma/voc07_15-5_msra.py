@@ -1,0 +1,10 @@
+_base_ = [
+    "../_base_/models/faster_rcnn_msra_r50_c4.py",
+    "../_base_/scenarios/voc07.py",
+    "../_base_/methods/detection/mma.py",
+    "../_base_/det_runtime.py",
+]
+scenario = dict(task="15-5")
+method = dict(losses=dict(kd=dict(loss_weight=0.5), boxes=dict(loss_weight=0.5)))
+# Only the authors' base step pads to multiples of 32.
+later_steps = dict(model=dict(data_preprocessor=dict(pad_size_divisor=1)))

@@ -5,7 +5,7 @@ import mmcil.engine  # noqa: F401  (must precede mmdet, which needs the compatib
 # isort: split
 import mmdet.models  # noqa: F401
 
-from mmcil.det import data, inits, maskrcnn_benchmark, metric, previews, task  # noqa: F401
+from mmcil.det import data, inits, metric, previews, task  # noqa: F401
 from mmcil.det.detector import IncrementalDetector
 from mmcil.det.losses import DetectorDistillationLoss
 from mmcil.det.outputs import Outputs

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from mmcil.det.data.stand_in import write_stand_in
 from mmcil.det.data.step_dataset import StepObjectsDataset
+from mmcil.det.maskrcnn_benchmark import from_authors
 from mmcil.det.model_config import specialise_model
 from mmcil.engine.catalog_task import CatalogTask, metric_groups, network_of
 from mmcil.engine.config import leaf_datasets
@@ -67,6 +68,9 @@ class DetectionTask(CatalogTask):
 
     def check_model(self, model: Any, norm_batch: int) -> None:
         """Any batch will do: a supported detector normalises no pooled map."""
+
+    def translate(self, saved: Settings, source: str) -> tuple[Settings, int] | None:
+        return from_authors(saved, source) if "model" in saved else None
 
     def protocol(self, settings: Settings) -> Settings:
         metric, model = settings["test_evaluator"][0], network_of(settings)

@@ -71,8 +71,13 @@ def _in_own_form(cfg: Config, checkpoint: Path, scratch: Path) -> Path:
     if not (translated := task.translate(read_checkpoint(checkpoint), str(checkpoint))):
         return checkpoint
     (weights, outputs), resolver = translated, Resolver(cfg, scratch, task)
-    steps = resolver.steps[: len(outputs)]
-    if [len(step.outputs) for step in steps] != [*accumulate(outputs)]:
+    if isinstance(outputs, int):
+        steps = [step for step in resolver.steps if len(step.outputs) == outputs]
+        fits = bool(steps)
+    else:
+        steps = resolver.steps[: len(outputs)]
+        fits = [len(step.outputs) for step in steps] == [*accumulate(outputs)]
+    if not fits:
         raise InputError(
             f"{checkpoint} has classifiers of {outputs} outputs, which are not this scenario's "
             "steps. Set scenario.task to the one that it was trained on."
@@ -100,8 +105,8 @@ def evaluate(
 
     Args:
         config: The run's config: a file, a shipped name or a ``Config``.
-        checkpoint: A checkpoint of that run, or one that the MiB family's code wrote. It says
-            which step it belongs to.
+        checkpoint: A checkpoint of that run, or one that MMA's or the MiB family's code wrote.
+            It says which step it belongs to.
         data_root: The data set's folder.
         work_dir: Where to keep the log. By default it is discarded.
         out: A JSON file for the results.

@@ -92,8 +92,11 @@ class Task(ABC):
     def check_model(self, model: Any, norm_batch: int) -> None:
         """Refuse a built model that cannot train when normalisation sees ``norm_batch`` images."""
 
-    def translate(self, saved: Settings, source: str) -> tuple[Settings, list[int]] | None:
-        """Return the weights and each step's new outputs, if another toolbox wrote a checkpoint."""
+    def translate(self, saved: Settings, source: str) -> tuple[Settings, list[int] | int] | None:
+        """Return the weights and each step's new outputs, if another toolbox wrote a checkpoint.
+
+        For one that does not record its steps, return the number of all outputs.
+        """
         return None
 
     @abstractmethod

@@ -4,8 +4,9 @@ import pytest
 import torch
 from mmdet.registry import MODELS, TASK_UTILS
 from mmengine import Config
-from support import CONFIGS
+from support import CONFIGS, write_voc07
 
+import mmcil
 from mmcil.det.maskrcnn_benchmark import InclusiveBoxCoder, from_authors
 from mmcil.det.teacher import set_classes
 from mmcil.errors import InputError
@@ -95,3 +96,19 @@ def test_only_growth_is_limited():
     rois, deltas = torch.tensor([[0.0, 0, 15, 15]]), torch.tensor([[0.0, 0, 50, -50]])
     expected = torch.tensor([[-492.0, 8, 507, 7]])
     torch.testing.assert_close(InclusiveBoxCoder().decode(rois, deltas), expected)
+
+
+def test_their_checkpoint_is_scored_as_the_step_with_its_classes(tmp_path):
+    root, ours = write_voc07(tmp_path / "voc"), network("faster", 3)
+    cfg = mmcil.load_config("mma/voc07_15-5_msra", data_root=root)
+    cfg.val_dataloader.dataset.pipeline[1].scale = (64, 64)
+    cfg.model.test_cfg.rpn.max_per_img = 2
+
+    def scored(classes):
+        torch.save(their_checkpoint(ours, classes), tmp_path / "a.pth")
+        (entry,) = mmcil.evaluate(cfg, tmp_path / "a.pth")["steps"]
+        return entry["step"], len(entry["per_class"])
+
+    assert (scored(15), scored(20)) == ((0, 15), (1, 20))
+    with pytest.raises(InputError, match="of 16 outputs"):
+        scored(16)

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from mmcil.det.data.stand_in import write_stand_in
 from mmcil.det.data.step_dataset import StepObjectsDataset
+from mmcil.det.families.rcnn.maskrcnn_benchmark import from_authors
 from mmcil.engine.config.loading import leaf_datasets
 from mmcil.engine.config.stock import as_list, nested_dicts
 from mmcil.engine.family.base import find_family
@@ -65,6 +66,9 @@ class DetectionTask(CatalogTask):
 
     def stand_in(self, dataset: Settings, folder: Path) -> Settings:
         return write_stand_in(leaf_datasets(dataset)[0], folder)
+
+    def translate(self, saved: Settings, source: str) -> tuple[Settings, int] | None:
+        return from_authors(saved, source) if "model" in saved else None
 
     def protocol(self, settings: Settings) -> Settings:
         metric = settings["test_evaluator"][0]

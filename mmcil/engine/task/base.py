@@ -88,8 +88,11 @@ class Task(ABC):
     def stand_in(self, dataset: Settings, folder: Path) -> Settings:
         """Generate a few images with a stock dataset's classes, and return their config."""
 
-    def translate(self, saved: Settings, source: str) -> tuple[Settings, list[int]] | None:
-        """Return the weights and each step's new outputs, if another toolbox wrote a checkpoint."""
+    def translate(self, saved: Settings, source: str) -> tuple[Settings, list[int] | int] | None:
+        """Return the weights and each step's new outputs, if another toolbox wrote a checkpoint.
+
+        For one that does not record its steps, return the number of all outputs.
+        """
         return None
 
     @abstractmethod

@@ -10,7 +10,10 @@ __version__ = "0.1.0"
 
 _FUNCTIONS = {
     "benchmark": "mmcil.engine.run.benchmark",
+    "browse_dataset": "mmcil.engine.run.browse",
     "check": "mmcil.data.folder.check",
+    "check_family": "mmcil.deploy.conformance",
+    "describe_config": "mmcil.engine.config.explain",
     "describe_environment": "mmcil.environment",
     "evaluate": "mmcil.engine.run.evaluation",
     "export": "mmcil.deploy.export",

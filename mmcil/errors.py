@@ -1,6 +1,9 @@
 """Errors that commands print as one message, without a traceback."""
 
 import difflib
+import os
+import sysconfig
+import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -56,6 +59,14 @@ def check_count(key: str, value: object, least: int = 1) -> None:
         raise InputError(f"{key} is {value!r}. Give a whole number of at least {least}.")
 
 
+def own_frames(error: BaseException) -> str:
+    """Return the lines of an error's traceback that lie in the user's own code."""
+    installed = (os.path.dirname(__file__), *map(sysconfig.get_path, ("stdlib", "purelib")))
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [x for x in frames if os.path.isfile(x.filename) and not x.filename.startswith(installed)]
+    return "".join(["\nIn your code:\n", *traceback.format_list(own)]).rstrip() if own else ""
+
+
 @contextmanager
 def blame(what: str) -> Iterator[None]:
     """Report a failure to build ``what`` from a config as bad input."""
@@ -66,4 +77,5 @@ def blame(what: str) -> Iterator[None]:
     except Exception as error:  # OpenMMLab's constructors check arguments in many ways.
         raise InputError(
             f"Cannot build {what}. Correct its keys. {type(error).__name__}: {error}"
+            + own_frames(error)
         ) from error

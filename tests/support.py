@@ -1,7 +1,9 @@
 """Generated data sets, small configs and probes that several tests use."""
 
 import json
+import re
 import runpy
+import shlex
 import socket
 import subprocess
 import sys
@@ -14,6 +16,7 @@ from mmengine.hooks import Hook
 from mmengine.registry import DATASETS, HOOKS
 from PIL import Image
 
+from mmcil.cli import main
 from mmcil.engine.config.loading import LOADERS, read_config
 from mmcil.engine.config.resolve import Resolver
 
@@ -283,3 +286,17 @@ def crash_at(step, iteration):
             raise Crash
 
     return {"before_train_iter": crash}
+
+
+def follow(page):
+    """Run a tutorial's commands and programs in order, and return its verdict."""
+    for language, code in re.findall(
+        r"```(bash|python)\n(.*?)```", (ROOT / page).read_text(), re.S
+    ):
+        if language == "python":
+            exec(code, {})
+            continue
+        for line in code.replace("\\\n", " ").splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            assert program == "mmcil" and main(arguments) == 0, line
+    return json.loads(Path("extended/extension.json").read_text())

@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from mmcil import __version__
 from mmcil.cli import (
     benchmark,
+    browse,
     check,
+    config,
     env,
     export,
     extend,
@@ -26,6 +28,8 @@ REJECTED = 3
 COMMANDS = {
     "train": train,
     "test": test,
+    "config": config,
+    "browse": browse,
     "check": check,
     "extend": extend,
     "predict": predict,

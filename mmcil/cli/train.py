@@ -19,7 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--smoke", action="store_true", help="a few iterations per step, from random weights"
     )
+    parser.add_argument("--amp", action="store_true", help="use mixed precision, as by default")
+    parser.add_argument(
+        "--auto-scale-lr", action="store_true", help="scale the learning rate with the batch"
+    )
 
 
-def run(**arguments: Any) -> None:
-    mmcil.train(**arguments)
+def run(amp: bool, auto_scale_lr: bool, options: dict[str, Any] | None, **arguments: Any) -> None:
+    flags = [("speed.precision", "auto")] * amp + [("auto_scale_lr.enable", True)] * auto_scale_lr
+    mmcil.train(options=dict(flags) | (options or {}), **arguments)

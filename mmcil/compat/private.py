@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any
 
 from mmengine import Config
@@ -18,6 +19,21 @@ def change_class(layer: nn.Module, new_class: type[nn.Module]) -> None:
 def name_config(cfg: Config, filename: str) -> None:
     """Set the name under which a Runner dumps a config. ``Config.filename`` has no setter."""
     object.__setattr__(cfg, "_filename", filename)
+
+
+def base_file(name: str, including_file: str | Path) -> Path:
+    """Return the file that an entry of ``_base_`` names, such as ``mmseg::pspnet/...``."""
+    return Path(Config._get_cfg_path(name, str(including_file))[0]).resolve()
+
+
+def base_files(path: Path) -> list[Path]:
+    """Return the files in an old-style config's ``_base_``."""
+    return [base_file(name, path) for name in Config._get_base_files(str(path))]
+
+
+def is_new_style(path: Path) -> bool:
+    """Return whether a config file imports its parts and bases, where others name them."""
+    return Config._is_lazy_import(str(path))
 
 
 def forget_runner(runner: Any) -> None:

@@ -1,12 +1,10 @@
 """Reads a trained model from a config and a checkpoint, or from one of mmcil's folders."""
 
-import copy
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from mmengine import Config
 from torch import Tensor
 from torch.nn.modules.utils import consume_prefix_in_state_dict_if_present
 
@@ -42,7 +40,7 @@ def _weights(saved: Mapping[str, Any], source: str | Path) -> dict[str, Tensor]:
 
 def open_model(config: ConfigSource, checkpoint: str | Path) -> PretrainedModel:
     """Read a stock model, or a step's. Neither file is changed."""
-    cfg = copy.deepcopy(config) if isinstance(config, Config) else read_config(config)
+    cfg = read_config(config)
     saved = read_checkpoint(checkpoint)
     meta = saved.get("meta") or {}
     if "mmcil_version" in meta:

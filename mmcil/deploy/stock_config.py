@@ -6,6 +6,7 @@ from typing import Any
 from mmengine import Config
 from mmengine.registry import DATASETS
 
+from mmcil.engine.config.from_stock import with_registered_names
 from mmcil.engine.config.pipelines import first_pipeline, stock_pipeline, unlabelled_pipeline
 from mmcil.engine.config.stock import as_list, nested_dicts
 from mmcil.engine.task.base import Settings
@@ -16,11 +17,11 @@ FORMER_TRANSFORMS = {"Collect", "DefaultFormatBundle"}
 
 
 def plain_settings(cfg: Config) -> Settings:
-    """Name each part as its own toolbox does, however the config refers to it."""
-    settings = cfg.to_dict()
-    if not isinstance(settings.get("model"), dict):
+    """Return a model's config as plain dicts, or refuse one from before mmengine."""
+    if not isinstance(cfg.get("model"), dict):
         raise InputError(f"{cfg.filename} has no model. Give the config that trained the weights.")
-    scope = "mmseg" if "decode_head" in settings["model"] else "mmdet"
+    settings = with_registered_names(cfg)
+    scope = settings["default_scope"]
     types = {str(part.get("type")) for part in nested_dicts(settings)}
     if types & FORMER_TRANSFORMS or any("samples_per_gpu" in x for x in nested_dicts(settings)):
         old, new = ("0.x", "1.x") if scope == "mmseg" else ("2.x", "3.x")
@@ -28,14 +29,9 @@ def plain_settings(cfg: Config) -> Settings:
             f"{cfg.filename} is a config from {scope} {old}. Migrate it to {new}, as that "
             "toolbox's migration guide describes. The checkpoint can usually stay as it is."
         )
-    for part in nested_dicts(settings):
-        if part.get("_scope_") == scope:
-            del part["_scope_"]
-        if str(part.get("type")).startswith((f"{scope}.", "mmcv.")):
-            part["type"] = part["type"].rpartition(".")[2]
     if settings.get("data_preprocessor"):
         settings["model"].setdefault("data_preprocessor", settings["data_preprocessor"])
-    return {**settings, "default_scope": scope}
+    return settings
 
 
 def _described(meta: Mapping[str, Any]) -> Settings:

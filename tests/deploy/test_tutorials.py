@@ -1,16 +1,13 @@
 """Runs each tutorial's commands and programs in order."""
 
 import json
-import re
-import shlex
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ROOT, results, run_python
+from support import follow, results, run_python
 
 import mmcil
-from mmcil.cli import main
 
 STOCK_DETECTION = """
 import json, sys, mmcil.compat
@@ -22,19 +19,6 @@ assert not {"mmcil.det", "mmcil.engine"} & sys.modules.keys()
 parts = found.bboxes[:, :2], found.labels + 1, found.scores, found.masks.sum((1, 2))
 print(json.dumps([part.tolist() for part in parts]))
 """
-
-
-def follow(page):
-    for language, code in re.findall(
-        r"```(bash|python)\n(.*?)```", (ROOT / page).read_text(), re.S
-    ):
-        if language == "python":
-            exec(code, {})
-            continue
-        for line in code.replace("\\\n", " ").splitlines():
-            program, *arguments = shlex.split(line, comments=True)
-            assert program == "mmcil" and main(arguments) == 0, line
-    return json.loads(Path("extended/extension.json").read_text())
 
 
 @pytest.fixture(autouse=True)

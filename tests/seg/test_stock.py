@@ -110,7 +110,7 @@ def test_stock_keys_take_effect(tmp_path, monkeypatch):
         ),
         ({"model.decode_head.loss_decode": dict(use_sigmoid=True)}, "use_sigmoid"),
         ({"model.decode_head.loss_decode": dict(class_weight=[1, 2])}, "must list 7 weights"),
-        ({"optim_wrapper.type": "AmpOptimWrapper"}, "speed.precision"),
+        ({"optim_wrapper.type": "ApexOptimWrapper"}, "AmpOptimWrapper"),
         ({"auto_scale_lr": dict(enable=True)}, "auto_scale_lr"),
         ({"train_dataloader.batch_sampler": dict(type="X")}, "batch_sampler"),
         ({"default_hooks.checkpoint.max_keep_ckpts": 1}, "max_keep_ckpts"),

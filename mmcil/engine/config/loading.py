@@ -9,8 +9,9 @@ from typing import Any, TypeAlias
 
 from mmengine import Config
 
-import mmcil.compat  # noqa: F401  (for bases such as mmcil::mib/folder.py)
-from mmcil.errors import InputError, suggest
+from mmcil.compat import private
+from mmcil.engine.config.from_stock import take_model, unwrap_stock_parts, with_registered_names
+from mmcil.errors import InputError, own_frames, suggest
 from mmcil.install import shipped
 from mmcil.output import write_run_file
 
@@ -76,6 +77,11 @@ REQUIRED_KEYS = (
     "val_dataloader",
 )
 
+CLASHING_BASES = ("Duplicate key", "inheritance chain must")
+STOCK_ADVICE = (
+    '\nTo use the model of a whole stock config, take it out of _base_ and set stock_config="FILE".'
+)
+
 ConfigSource: TypeAlias = str | Path | Config
 
 
@@ -105,14 +111,27 @@ def find_config(name: str | Path) -> Path:
     raise InputError(f"No config {name}. The nearest shipped names are {', '.join(nearest)}.")
 
 
-def read_config(name: str | Path) -> Config:
-    """Evaluate a config file and its bases."""
-    path = find_config(name)
+def read_config(config: ConfigSource) -> Config:
+    """Evaluate a config file and its bases, or copy a ``Config``, and apply ``stock_config``."""
+    given = isinstance(config, Config)
+    path = Path(config.filename or "config") if isinstance(config, Config) else find_config(config)
     try:
-        return Config.fromfile(path)
+        cfg: Any = copy.deepcopy(config) if given else Config.fromfile(path)
+        if path.is_file() and private.is_new_style(path):
+            cfg = Config(with_registered_names(cfg), filename=str(path))
+        source = cfg.get("stock_config") and private.base_file(cfg.stock_config, path)
     except Exception as error:  # A config is a program, so it can fail in any way.
         cause = error.__context__ if isinstance(error, ImportError) else None
-        raise InputError(f"Cannot read the config {path}: {cause or error}") from error
+        advice = STOCK_ADVICE * any(words in str(error) for words in CLASHING_BASES)
+        raise InputError(
+            f"Cannot read the config {path}: {cause or error}{advice}{own_frames(cause or error)}"
+        ) from error
+    if source:
+        model = take_model(cfg, with_registered_names(read_config(source)))
+        cfg.model = overlaid(model, cfg.to_dict().get("model") or {})
+        cfg.stock_model_from = str(source)
+        cfg.pop("stock_config")
+    return cfg
 
 
 def flatten(value: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -192,11 +211,6 @@ def _check_roots(cfg: Config) -> None:
             )
     if "runner_type" in cfg:
         raise InputError("runner_type is not supported: steps run on the stock Runner. Remove it.")
-    if (cfg.get("auto_scale_lr") or {}).get("enable"):
-        raise InputError(
-            "auto_scale_lr is not supported: the total batch does not depend on the hardware. "
-            "Remove it."
-        )
 
 
 def load_config(
@@ -214,10 +228,12 @@ def load_config(
         data_root: The data set's folder. It overrides every ``data_root`` in the config.
         seed: Overrides ``randomness.seed``.
     """
-    cfg = copy.deepcopy(config) if isinstance(config, Config) else read_config(config)
+    cfg = read_config(config)
     options = options or {}
     _apply_options(cfg, options)
     _check_roots(cfg)
+    for section in (cfg, cfg.get("later_steps") or {}):
+        unwrap_stock_parts(section)
     # Stock configs copy these two helper variables into other sections, which must now yield.
     if "vis_backends" in options:
         cfg.get("visualizer", {}).pop("vis_backends", None)

@@ -124,6 +124,7 @@ def complete_part(part: Part, registry: Registry, key: str, step: Step, **known:
     accepted = accepted_keys(found)
     check_keys(part, ["type", "priority", *accepted], key)
     derived = {
+        "step_index": step.index,
         "old_classes": step.old_classes,
         "classes": len(step.outputs),
         "seen_classes": len(step.outputs) - len(step.new),

@@ -75,6 +75,8 @@ class Resolver:
         check_count("randomness.seed", self.seed, least=0)
         check_keys(self.run.get("randomness") or {}, ("seed", "deterministic"), "randomness")
         check_keys(self.run.get("later_steps") or {}, STEP_KEYS, "later_steps")
+        scaling = self.run.get("auto_scale_lr") or {}
+        self.auto_scale_lr = scaling if scaling.get("enable") else None
         self.method: Settings = self.run.get("method") or {}
         step_method(self.method, 1)  # A mistyped key fails even in a run of one step.
         self.scenario = Scenario.from_config(self.run["scenario"])
@@ -182,6 +184,8 @@ class Resolver:
     def _resolve(self, settings: Settings, context: StageContext) -> None:
         index = context.step.index
         speed = Speed.from_config(settings.pop("speed", None))
+        if self.auto_scale_lr:
+            stock.scale_rate(settings, self.auto_scale_lr)
         if self.smoke:
             speed = replace(speed, compile_losses=False, compile_network=False)
             _shrink_for_smoke(settings)

@@ -103,7 +103,7 @@ def set_train_loader(settings: Settings) -> None:
     _refuse(loader, "train_dataloader", dict.fromkeys(unsupported, fixed_order))
     check_choice("train_dataloader.drop_last", loader.get("drop_last", True), (True,))
     sampler = loader.get("sampler") or {}
-    check_keys(sampler, ("type", "shuffle", "seed"), "train_dataloader.sampler")
+    check_keys(sampler, ("type", "shuffle", "seed", "repeats"), "train_dataloader.sampler")
     stock_samplers = ("DefaultSampler", "InfiniteSampler")
     check_choice(
         "train_dataloader.sampler.type", sampler.get("type", "DefaultSampler"), stock_samplers
@@ -116,8 +116,7 @@ def set_train_loader(settings: Settings) -> None:
         sampler=dict(type="StepSampler", total_batch=total, shuffle=sampler.get("shuffle", True)),
         worker_init_fn=dict(type="outlive_stop_signals"),
     )
-    if sampler.get("seed") is not None:
-        loader["sampler"]["seed"] = sampler["seed"]
+    loader["sampler"] |= {k: sampler[k] for k in ("seed", "repeats") if sampler.get(k) is not None}
     if passes > 1:
         loader["sampler"]["passes"] = passes
     if by_shape:
@@ -188,13 +187,22 @@ def _set_checkpoints(hook: Settings | None, by_epoch: bool) -> None:
     hook["backend_args"] = dict(ATOMIC_BACKEND)
 
 
+def scale_rate(settings: Settings, auto_scale_lr: Settings) -> None:
+    """Make the learning rate proportional to the total batch, as a stock Runner would."""
+    check_count("auto_scale_lr.base_batch_size", base := auto_scale_lr.get("base_batch_size"))
+    check_batch(settings)
+    settings["optim_wrapper"]["optimizer"]["lr"] *= (
+        settings["train_dataloader"]["batch_size"] / base
+    )
+
+
 def set_optimizer(settings: Settings, speed: Speed) -> None:
     """Swap in the step's optimiser wrapper, fused where torch has such a kernel."""
     wrapper = settings["optim_wrapper"]
     if wrapper.get("type", "OptimWrapper") != "OptimWrapper":
         raise InputError(
-            f"optim_wrapper.type is {wrapper['type']!r}, but only OptimWrapper is supported. "
-            "Mixed precision is on by default; choose it with speed.precision."
+            f"optim_wrapper.type is {wrapper['type']!r}, but only OptimWrapper and "
+            "AmpOptimWrapper are supported. Use one of those."
         )
     wrapper.update(type="StepOptimWrapper", loss_scaling=speed.precision == "fp16")
     optimizer = wrapper.get("optimizer") or {}

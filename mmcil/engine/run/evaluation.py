@@ -13,8 +13,8 @@ from mmcil.compat import read_checkpoint
 from mmcil.engine.config.loading import ConfigSource, load_config
 from mmcil.engine.config.resolve import Resolver, open_task
 from mmcil.engine.run.plan import scoring_protocol
-from mmcil.engine.run.runners import stock_runner
-from mmcil.engine.run.workdir import data_folders
+from mmcil.engine.run.runners import CONFIG_FILE, stock_runner
+from mmcil.engine.run.workdir import RUN_CONFIG, data_folders
 from mmcil.engine.task.base import Settings
 from mmcil.engine.training.checkpoints import (
     check_fit,
@@ -30,6 +30,7 @@ from mmcil.output import Output, check_outside
 from mmcil.report.formats import as_text
 from mmcil.report.table import MEANS, steps_table
 
+SCORES = "scores.json"
 STOCK_NAMES = ("mIoU", "mAP")
 """Other names for ``all``, which only serve stock hooks."""
 
@@ -89,6 +90,17 @@ def _in_own_form(cfg: Config, checkpoint: Path, scratch: Path) -> Path:
     return copy
 
 
+def _run_config(config: ConfigSource) -> ConfigSource:
+    """For a step's or a stage's saved config, return that of its run, which it derives from."""
+    if isinstance(config, Config) or Path(config).name != CONFIG_FILE:
+        return config
+    for step in Path(config).expanduser().resolve().parents[:2]:
+        if step.name.startswith("step_") and (found := step.parent / RUN_CONFIG).is_file():
+            say(f"Note: {config} derives from {found}, which is used in its place.")
+            return found
+    return config
+
+
 def evaluate(
     config: ConfigSource,
     checkpoint: str | Path,
@@ -104,24 +116,27 @@ def evaluate(
     """Score a checkpoint of any step, and return results in the form of ``results.json``.
 
     Args:
-        config: The run's config: a file, a shipped name or a ``Config``.
+        config: The run's config: a file, a shipped name or a ``Config``. A step's saved
+            ``config.py`` stands for its run's.
         checkpoint: A checkpoint of that run, or one that MMA's or the MiB family's code wrote.
             It says which step it belongs to.
         data_root: The data set's folder.
         work_dir: Where to keep the log. By default it is discarded.
-        out: A JSON file for the results.
+        out: A JSON file for the results, or a folder to hold ``scores.json``.
         show_dir: A folder for pictures of image, truth and prediction.
         tta: Average over the config's ``tta_pipeline``.
         launcher: ``none``, ``pytorch`` or ``slurm``.
         options: Config values by dotted key.
     """
-    cfg = load_config(config, options, data_root=data_root)
+    cfg = load_config(_run_config(config), options, data_root=data_root)
     start_processes(launcher, (cfg.get("env_cfg") or {}).get("dist_cfg", {}))
     inputs = {"the data folder": [*data_folders(cfg.to_dict())]}
     for option, path in (("--out", out), ("--show-dir", show_dir), ("--work-dir", work_dir)):
         if path is not None:
             check_outside(path, option, inputs)
     if out is not None:
+        is_folder = Path(out).expanduser().is_dir() or not Path(out).suffix
+        out = Path(out, SCORES) if is_folder else out
         (written := Output(Path(out).parent, "test")).claim([Path(out).name])
     if show_dir is not None:
         shown = Output(show_dir, "pictures", "--show-dir")

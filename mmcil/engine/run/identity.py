@@ -46,6 +46,7 @@ def step_identity(resolver: Resolver, index: int, train: Images, val: Images) ->
         method_key(index): {name: part for name, part in parts.items() if part not in (None, {})},
         **{key: user[key] for key in STEP_KEYS if user.get(key)},
         "speed": speed,
+        **({"auto_scale_lr": resolver.auto_scale_lr} if resolver.auto_scale_lr else {}),
         "randomness.seed": resolver.seed,
         "load_from": resolver.run.get("load_from"),
         "data_root": {"training_images": train.content, "validation_images": val.content},

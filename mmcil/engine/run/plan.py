@@ -107,9 +107,15 @@ def _total_batch(stage: Stage) -> int:
     return stage.settings["train_dataloader"]["sampler"]["total_batch"]
 
 
+def _draws(stage: Stage, images: int) -> int:
+    return images * stage.settings["train_dataloader"]["sampler"].get("repeats", 1)
+
+
 def _iterations(stage: Stage, images: int) -> int:
     loop = stage.settings["train_cfg"]
-    return loop.get("max_iters") or loop["max_epochs"] * max(images // _total_batch(stage), 1)
+    return loop.get("max_iters") or loop["max_epochs"] * max(
+        _draws(stage, images) // _total_batch(stage), 1
+    )
 
 
 def _fit_to_images(stage: Stage, step: Step, images: int, may_repeat: bool) -> Settings:
@@ -123,7 +129,7 @@ def _fit_to_images(stage: Stage, step: Step, images: int, may_repeat: bool) -> S
     iterations, batches = 0, {}
     if stage.kind == "train":
         batches, total = stock.batch_sizes(stage.settings), _total_batch(stage)
-        if images < total and not (may_repeat or step.shots):
+        if _draws(stage, images) < total and not (may_repeat or step.shots):
             prefix = "later_steps." if step.index else ""
             raise InputError(
                 f"Step {step.index} has {images} training images, fewer than one batch of {total}. "

@@ -5,12 +5,14 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from mmengine import ConfigDict
+from mmengine import ConfigDict, Registry
 from mmengine.optim import build_optim_wrapper
 from mmengine.registry import HOOKS, MODELS, PARAM_SCHEDULERS
 
 from mmcil.engine.config import stock
+from mmcil.engine.config.method import part_class
 from mmcil.engine.config.resolve import Stage
 from mmcil.engine.methods.importance import ImportanceHook
 from mmcil.errors import InputError, blame
@@ -35,11 +37,19 @@ def _check_weights_exist(stage: Stage) -> None:
             )
 
 
+def _may_read_weights(part: Any, registry: Registry) -> bool:
+    """Return whether a user's part is given a checkpoint that an earlier stage has yet to write."""
+    for own in stock.nested_dicts(part):
+        paths = filter(None, map(own.get, ("previous_checkpoint", "start_from")))
+        absent = not all(Path(path).exists() for path in paths)
+        if absent and not part_class(own, registry, "part").__module__.startswith("mmcil."):
+            return True
+    return False
+
+
 def _build_parts(stage: Stage, where: str, gathered: set[str]) -> None:
     settings = ConfigDict(copy.deepcopy(stage.settings))
-    with blame(f"model{where}"):
-        model = MODELS.build(settings.model)
-    for hook in settings.custom_hooks:
+    for hook in (x for x in settings.custom_hooks if not _may_read_weights(x, HOOKS)):
         hook.pop("priority", None)
         with blame(f"the hook {hook.get('type')}{where}"):
             built = HOOKS.build(hook)
@@ -51,6 +61,10 @@ def _build_parts(stage: Stage, where: str, gathered: set[str]) -> None:
                     f"{hook.type} needs importance weights from step 0, which gathers none. "
                     "List it in method.first_step.hooks too."
                 )
+    if _may_read_weights(settings.model, MODELS):
+        return
+    with blame(f"model{where}"):
+        model = MODELS.build(settings.model)
     if stage.kind != "train":
         return
     model.check_batch(stock.batch_sizes(stage.settings)["norm_batch"])

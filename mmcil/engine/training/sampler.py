@@ -56,6 +56,7 @@ class StepSampler(Sampler[Draw]):
         shuffle: Whether each epoch has its own order.
         by_shape: Keep tall and wide images in separate batches, but for one, to save padding.
         passes: Each process's share divides into so many.
+        repeats: How often an epoch shows each image, as with ``RepeatDataset``.
 
     Attributes:
         weight: This process's share over the mean share.
@@ -69,8 +70,9 @@ class StepSampler(Sampler[Draw]):
         shuffle: bool = True,
         by_shape: bool = False,
         passes: int = 1,
+        repeats: int = 1,
     ) -> None:
-        self.images = len(dataset)
+        self.images, self.draws = len(dataset), len(dataset) * repeats
         infos = map(dataset.get_data_info, range(self.images)) if by_shape else ()
         self.tall = np.array([info["height"] > info["width"] for info in infos])
         self.weights = getattr(dataset, "weights", None)
@@ -81,7 +83,7 @@ class StepSampler(Sampler[Draw]):
         sizes = shares(total_batch, processes, passes)
         self.own = (sum(sizes[:rank]) + np.arange(sizes[rank])) % total_batch
         self.weight = sizes[rank] * processes / sum(sizes)
-        self.batches_per_epoch = max(self.images // total_batch, 1)
+        self.batches_per_epoch = max(self.draws // total_batch, 1)
         self.first_batch = 0
 
     def __len__(self) -> int:
@@ -92,7 +94,8 @@ class StepSampler(Sampler[Draw]):
         shape = (self.batches_per_epoch, self.total_batch)
         for epoch in count(first_epoch):
             generator = np.random.default_rng([self.seed, epoch])
-            order = generator.permutation(self.images) if self.shuffle else np.arange(self.images)
+            order = generator.permutation(self.draws) if self.shuffle else np.arange(self.draws)
+            order %= self.images
             if self.weights is not None:
                 # Evenly spaced draws give each image its share, to within one showing.
                 edges = np.cumsum(self.weights) / np.sum(self.weights) * self.images

@@ -14,10 +14,17 @@ class PassHook(Hook, ABC):
 
     @abstractmethod
     def visit(self, model: Any, sample: Any) -> None:
-        """Take a sample with its ``image``, its ``outputs`` and its training labels."""
+        """Take one image, without gradients.
+
+        Args:
+            model: The ``IncrementalSegmentor``, in evaluation mode.
+            sample: A ``SegDataSample``. Its ``image`` is the normalised ``(1, 3, H, W)`` input,
+                ``outputs`` is the model's :class:`Outputs` for that batch of one, and
+                ``gt_sem_seg.data`` holds the ``(1, H, W)`` training labels.
+        """
 
     def finish(self, model: Any) -> None:
-        """Conclude, in every process. Each has seen only its own share of the images."""
+        """Finish the pass. Every process calls this, having seen only its share of the images."""
 
     def before_test(self, runner: Any) -> None:
         unwrapped(runner.model).raw_outputs = True

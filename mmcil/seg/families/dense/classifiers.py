@@ -17,12 +17,17 @@ from mmcil.errors import InputError
 
 
 class Classifier(Float32Layer):
-    """Computes in float32, and lets the features that it took be read once."""
+    """The base class of ``method.classifier``, which computes a head's logits in float32.
+
+    A subclass defines :meth:`classify` and has a ``weight`` with a row for each class. Its
+    constructor gets the ``layer`` that it replaces, and ``classes`` and ``step_index`` if it
+    takes them.
+    """
 
     _input: Tensor | None = None
 
     def classify(self, features: Tensor) -> Tensor:
-        """Return the logits."""
+        """Map ``(B, D, h, w)`` features to ``(B, C, h, w)`` logits."""
         raise NotImplementedError
 
     def forward(self, features: Tensor) -> Tensor:

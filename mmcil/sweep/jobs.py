@@ -73,7 +73,7 @@ def plan_jobs(
                 for s in plan.steps[:2]
             ]
             if digest(parts) not in built:
-                check_parts([step.stages for step in plan.steps], task)
+                check_parts([step.stages for step in plan.steps])
                 built.add(digest(parts))
         except InputError as error:
             raise InputError(f"{run.name}: {error}") from error

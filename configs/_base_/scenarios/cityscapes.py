@@ -20,10 +20,6 @@ val_dataloader = dict(
     dataset=dict(
         type="CityscapesDataset",
         data_prefix=dict(img_path="leftImg8bit/val", seg_map_path="gtFine/val"),
-        pipeline=[
-            dict(type="LoadImageFromFile"),
-            dict(type="LoadAnnotations"),
-            dict(type="PackSegInputs"),
-        ],
+        pipeline=_base_.parts.whole_image,
     ),
 )

@@ -12,13 +12,7 @@ scenario = dict(
 )
 data_root = "data/coco_stuff"
 second_data_root = "data/VOCdevkit/VOC2012"
-crops = [
-    dict(type="LoadImageFromFile"),
-    dict(type="LoadAnnotations"),
-    dict(type="RandomResizedSquare", size=448),
-    dict(type="RandomFlip", prob=0.5),
-    dict(type="PackSegInputs"),
-]
+crops = _base_.parts.random_square_448
 train_dataloader = dict(
     dataset=dict(
         type="CocoThingsDataset",
@@ -26,12 +20,7 @@ train_dataloader = dict(
         pipeline=crops,
     )
 )
-val_dataloader = dict(
-    dataset=dict(
-        type="CocoThingsDataset",
-        data_prefix=dict(img_path="images/val2017", seg_map_path="annotations/val2017"),
-    )
-)
+val_dataloader = dict(dataset=_base_.parts.coco_things_val)
 later_steps = dict(
     train_dataloader=dict(
         dataset=dict(

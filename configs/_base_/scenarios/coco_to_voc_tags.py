@@ -1,10 +1,6 @@
 _base_ = ["coco_to_voc.py"]
 scenario = dict(labels="tags")
-pass_pipeline = [
-    dict(type="LoadImageFromFile"),
-    dict(type="LoadAnnotations"),
-    dict(type="PackSegInputs"),
-]
+pass_pipeline = _base_.parts.whole_image
 later_steps = dict(
     train_cfg=dict(max_epochs=30),
     optim_wrapper=dict(

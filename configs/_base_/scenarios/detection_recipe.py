@@ -1,28 +1,11 @@
 # The schedule and augmentation behind the thesis's MMA tables.
+_base_ = ["../parts.py"]
 train_dataloader = dict(
     batch_size=4,  # In total, whatever the number of processes.
     batch_sampler=dict(type="AspectRatioBatchSampler"),
-    dataset=dict(
-        pipeline=[
-            dict(type="LoadImageFromFile"),
-            dict(type="LoadAnnotations"),
-            dict(type="Resize", scale=(1333, 800), keep_ratio=True),
-            dict(type="RandomFlip", prob=0.5),
-            dict(type="PackDetInputs"),
-        ]
-    ),
+    dataset=dict(pipeline=_base_.parts.train_objects_800),
 )
-val_dataloader = dict(
-    batch_size=1,
-    dataset=dict(
-        pipeline=[
-            dict(type="LoadImageFromFile"),
-            dict(type="Resize", scale=(1333, 800), keep_ratio=True),
-            dict(type="LoadAnnotations"),
-            dict(type="PackDetInputs"),
-        ]
-    ),
-)
+val_dataloader = dict(batch_size=1, dataset=dict(pipeline=_base_.parts.val_objects_800))
 optim_wrapper = dict(
     optimizer=dict(type="SGD", lr=0.005, momentum=0.9, weight_decay=1e-4),
     paramwise_cfg=dict(bias_lr_mult=2, bias_decay_mult=0),

@@ -1,28 +1,11 @@
 # Small images and a short schedule, chosen on held-out training images.
+_base_ = ["../parts.py"]
 train_dataloader = dict(
     batch_size=4,
     batch_sampler=dict(type="AspectRatioBatchSampler"),
-    dataset=dict(
-        pipeline=[
-            dict(type="LoadImageFromFile"),
-            dict(type="LoadAnnotations"),
-            dict(type="Resize", scale=(288, 224), keep_ratio=True),
-            dict(type="RandomFlip", prob=0.5),
-            dict(type="PackDetInputs"),
-        ]
-    ),
+    dataset=dict(pipeline=_base_.parts.train_objects_224),
 )
-val_dataloader = dict(
-    batch_size=1,
-    dataset=dict(
-        pipeline=[
-            dict(type="LoadImageFromFile"),
-            dict(type="Resize", scale=(288, 224), keep_ratio=True),
-            dict(type="LoadAnnotations"),
-            dict(type="PackDetInputs"),
-        ]
-    ),
-)
+val_dataloader = dict(batch_size=1, dataset=dict(pipeline=_base_.parts.val_objects_224))
 train_cfg = dict(max_epochs=5)
 optim_wrapper = dict(
     optimizer=dict(type="AdamW", lr=8e-4, weight_decay=0.01),

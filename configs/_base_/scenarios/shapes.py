@@ -1,4 +1,5 @@
 # Generated images: four shapes, then two more. Nothing is downloaded.
+_base_ = ["../parts.py"]
 scenario = dict(dataset="shapes", task="4-2", setting="overlapped")
 train_dataloader = dict(
     batch_size=16,
@@ -15,15 +16,7 @@ train_dataloader = dict(
 )
 val_dataloader = dict(
     batch_size=16,
-    dataset=dict(
-        type="ShapesDataset",
-        split="val",
-        pipeline=[
-            dict(type="LoadImageFromFile"),
-            dict(type="LoadAnnotations"),
-            dict(type="PackSegInputs"),
-        ],
-    ),
+    dataset=dict(type="ShapesDataset", split="val", pipeline=_base_.parts.whole_image),
 )
 train_cfg = dict(max_epochs=8)
 optim_wrapper = dict(

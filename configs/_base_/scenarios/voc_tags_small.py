@@ -1,28 +1,7 @@
 _base_ = ["voc_small.py"]
 scenario = dict(labels="tags")
-train_dataloader = dict(
-    batch_size=8,
-    dataset=dict(
-        pipeline=[
-            dict(type="LoadImageFromFile"),
-            dict(type="LoadAnnotations"),
-            dict(type="RandomResizedSquare", size=160),
-            dict(type="RandomFlip", prob=0.5),
-            dict(type="PackSegInputs"),
-        ]
-    ),
-)
-val_dataloader = dict(
-    batch_size=16,
-    dataset=dict(
-        pipeline=[
-            dict(type="LoadImageFromFile"),
-            dict(type="LoadAnnotations"),
-            dict(type="CenterSquare", size=160),
-            dict(type="PackSegInputs"),
-        ]
-    ),
-)
+train_dataloader = dict(batch_size=8, dataset=dict(pipeline=_base_.parts.random_square_160))
+val_dataloader = dict(batch_size=16, dataset=dict(pipeline=_base_.parts.centre_square_160))
 pass_pipeline = [
     dict(type="LoadImageFromFile"),
     dict(type="Resize", scale=(400, 200), keep_ratio=True),

@@ -1,4 +1,5 @@
 # The protocol, schedule and augmentation behind the thesis's zero-label tables.
+_base_ = ["../parts.py"]
 scenario = dict(kind="zero_label", background=None, all_val_images=True)
 train_dataloader = dict(
     batch_size=8,

@@ -48,7 +48,7 @@ class Recipe:
 
 def offered(scope: str) -> dict[str, Path]:
     """Return the recipe files for a toolbox's models, by name."""
-    own = {path.stem: path for path in shipped("configs").glob(f"_base_/extend/{scope}/[!_]*.py")}
+    own = {path.stem: path for path in shipped("configs").glob(f"extend/{scope}/[!_]*.py")}
     projects = shipped("projects").glob(f"*/configs/_extend_{scope}.py")
     return dict(sorted({**own, **{path.parents[1].name: path for path in projects}}.items()))
 

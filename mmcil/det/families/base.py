@@ -1,7 +1,7 @@
 """What all families of detectors share."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from mmdet.registry import MODELS
@@ -26,7 +26,7 @@ class StockLossDetector(StockLossModel):
         """Return the stock losses of ``(B, 3, H, W)`` images."""
         if self.labeller:
             batch_data_samples = self.labeller(self, batch_inputs, batch_data_samples)
-        return super().loss(batch_inputs, batch_data_samples)  # type: ignore[misc]
+        return super().loss(batch_inputs, batch_data_samples)
 
 
 @MODELS.register_module()
@@ -61,7 +61,7 @@ class DetectorFamily(Family):
     """The base class for a family of mmdet models. By default they train with their own losses."""
 
     scope = "mmdet"
-    model_class: Any = StockLossDetector
+    model_class: ClassVar[Any] = StockLossDetector
 
     def describe(self, model: Settings) -> Settings:
         necks = nested_dicts(model.get("neck"))

@@ -77,6 +77,8 @@ REQUIRED_KEYS = (
     "val_dataloader",
 )
 
+SHARED_PARTS = "parts"
+"""The variable from which shipped scenarios take their data sets and pipelines."""
 CLASHING_BASES = ("Duplicate key", "inheritance chain must")
 STOCK_ADVICE = (
     '\nTo use the model of a whole stock config, take it out of _base_ and set stock_config="FILE".'
@@ -126,6 +128,7 @@ def read_config(config: ConfigSource) -> Config:
         raise InputError(
             f"Cannot read the config {path}: {cause or error}{advice}{own_frames(cause or error)}"
         ) from error
+    cfg.pop(SHARED_PARTS, None)
     if source:
         model = take_model(cfg, with_registered_names(read_config(source)))
         cfg.model = overlaid(model, cfg.to_dict().get("model") or {})

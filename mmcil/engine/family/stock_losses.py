@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from mmengine.registry import MODELS
 from torch import Tensor, nn
@@ -13,7 +13,7 @@ from mmcil.engine.task.base import Settings
 
 
 @cache
-def _combined(mixin: type, stock: type) -> type:
+def _combined(mixin: Any, stock: Any) -> Any:
     return type(f"Incremental{stock.__name__}", (mixin, stock), {})
 
 
@@ -33,7 +33,7 @@ class StockLossModel(StepModel):
 
     def __new__(cls, stock_type: str | None = None, **kwargs: Any) -> Any:
         if stock_type is not None:  # It is None when an instance is copied.
-            cls = _combined(cls, part_class({"type": stock_type}, MODELS, "model"))
+            cls = _combined(cast(Any, cls), part_class({"type": stock_type}, MODELS, "model"))
         return super().__new__(cls)
 
     def __init__(self, stock_type: str, **kwargs: Any) -> None:
@@ -48,10 +48,10 @@ class StockLossModel(StepModel):
         return [part for name, part in self.named_children() if name in ("backbone", "neck")]
 
     def probe(self, image: Tensor) -> Sequence[Tensor]:
-        features = super().extract_feat(image)  # type: ignore[misc]
+        features = super().extract_feat(image)
         return [level for level in features if isinstance(level, Tensor)]
 
     def extract_feat(self, images: Tensor) -> Any:
         """Run the stock backbone and neck, and return their outputs in float32."""
         with self.speed.autocast(images.device):
-            return _in_float32(super().extract_feat(self.in_memory_layout(images)))  # type: ignore
+            return _in_float32(super().extract_feat(self.in_memory_layout(images)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from mmseg.registry import MODELS
@@ -34,7 +34,7 @@ class StepSegmentor(StepModel):
         predictions = []
         for _, group in groupby(pairs, key=lambda pair: pair[0].shape):
             inputs, samples = map(list, zip(*group, strict=True))
-            predictions += super().test_step({"inputs": inputs, "data_samples": samples})  # type: ignore[misc]
+            predictions += super().test_step({"inputs": inputs, "data_samples": samples})
         return predictions
 
     def val_step(self, data: dict[str, Any]) -> list[Any]:
@@ -54,7 +54,7 @@ class StockLossSegmentor(StockLossModel, StepSegmentor):
         labels = labels.masked_fill(labels == UNLABELLED, IGNORED)
         for sample, own in zip(data_samples, labels, strict=True):
             sample.gt_sem_seg.data = own[None]
-        return super().loss(inputs, data_samples)  # type: ignore[misc]
+        return super().loss(inputs, data_samples)
 
 
 @MODELS.register_module()
@@ -81,4 +81,4 @@ class SegmentorFamily(Family):
     """The base class for a family of mmseg models. By default they train with their own losses."""
 
     scope = "mmseg"
-    model_class: Any = StockLossSegmentor
+    model_class: ClassVar[Any] = StockLossSegmentor

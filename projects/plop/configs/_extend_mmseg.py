@@ -1,3 +1,3 @@
-_base_ = ["../../../configs/_base_/extend/mmseg/_schedule.py", "_method.py"]
+_base_ = ["../../../configs/extend/mmseg/_schedule.py", "_method.py"]
 custom_imports = dict(imports=["mmcil.projects.plop"])
 method = dict(normalisation="frozen")

@@ -1,4 +1,4 @@
-_base_ = ["_schedule.py", "../../methods/sparse/incremental.py"]
+_base_ = ["_schedule.py", "../../_base_/methods/sparse/incremental.py"]
 labels = ["points", "scribbles"]
 method = dict(normalisation="frozen")
 without_background = dict(

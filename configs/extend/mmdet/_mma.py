@@ -1,4 +1,4 @@
-_base_ = ["_schedule.py", "../../methods/detection/mma.py"]
+_base_ = ["_schedule.py", "../../_base_/methods/detection/mma.py"]
 method = dict(init=dict(type="MeanShapeInit"), normalisation="frozen")
 with_masks = dict(
     method=dict(losses=dict(masks=dict(type="MaskDistillationLoss", loss_weight=0.5)))

@@ -1,2 +1,0 @@
-_base_ = ["_schedule.py", "../../methods/detection/faster_ilod.py"]
-method = dict(normalisation="frozen")

@@ -1,2 +1,0 @@
-_base_ = ["_schedule.py", "../../methods/ft.py"]
-method = dict(normalisation="frozen")

@@ -1,2 +1,0 @@
-_base_ = ["_schedule.py", "../../methods/lwf.py"]
-method = dict(normalisation="frozen")

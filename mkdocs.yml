@@ -39,6 +39,7 @@ nav:
       - docs/performance.md
   - Development:
       - docs/new_method.md
+      - docs/new_family.md
       - docs/architecture.md
       - docs/api.md
       - CONTRIBUTING.md

@@ -85,7 +85,7 @@ class StepModel(BaseModule):
         self.needs_teacher = any(loss.needs_teacher for loss in self.losses.values())
         if self.needs_teacher and not teacher:
             raise InputError("A distillation loss needs model.teacher=dict(checkpoint=...).")
-        self.labeller = labeller and MODELS.build(labeller)
+        self.labeller: Any = labeller and MODELS.build(labeller)
         self.network_config: Settings = {"type": type(self).__name__, **kwargs}
         self._teacher_source = teacher or {}
         # In a list, the teacher escapes state_dict(), train(), the optimiser and DDP.
@@ -175,7 +175,7 @@ class StepModel(BaseModule):
             )
 
     def in_memory_layout(self, images: Tensor) -> Tensor:
-        """Return images in the memory layout that the networks have."""
+        """Return ``(B, 3, H, W)`` images in the networks' memory layout, channels last or not."""
         layout = torch.channels_last if self.speed.channels_last else torch.contiguous_format
         return images.contiguous(memory_format=layout)
 

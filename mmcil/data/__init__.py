@@ -1,1 +1,1 @@
-"""Reading and checking images and annotations. Knows neither mmseg nor mmdet."""
+"""Reads and checks images and annotations. Imports neither mmseg nor mmdet."""

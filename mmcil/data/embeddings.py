@@ -23,11 +23,11 @@ SPELLED_OUT = {
     "tvmonitor": "tv monitor",
     "playingfield": "playing field",
 }
-# The published VOC vectors call the class this.
+# Class names that the published VOC vectors spell differently.
 OTHER_NAMES = {"tvmonitor": "tv"}
 
 
-def _plain(name: str) -> str:
+def _lookup_key(name: str) -> str:
     return re.sub(r"[\s_]+", "", name.casefold())
 
 
@@ -36,12 +36,12 @@ def _read_text(path: Path) -> tuple[list[str], list[Any]]:
     names: list[str] = []
     rows = []
     for line in filter(str.strip, path.read_text(encoding="utf-8-sig").splitlines()):
-        if found := re.fullmatch(r"(.*?\S)((?:[\s,;]+[-+]?[.\d][-+.\deE]*)+)\s*", line):
-            if not (found[1].isdecimal() and not names):  # word2vec's first line holds two counts.
-                names.append(found[1])
-                rows.append([float(value) for value in re.split(r"[\s,;]+", found[2])[1:]])
-        else:
+        found = re.fullmatch(r"(.*?\S)((?:[\s,;]+[-+]?[.\d][-+.\deE]*)+)\s*", line)
+        if not found:
             raise ValueError(f"the line {line[:40]!r} is not a name and numbers")
+        if names or not found[1].isdecimal():  # word2vec's first line holds two counts.
+            names.append(found[1])
+            rows.append([float(value) for value in re.split(r"[\s,;]+", found[2])[1:]])
     return names, rows
 
 
@@ -52,13 +52,13 @@ def _from_file(path: Path, names: Sequence[str]) -> list[Any]:
                 listed, rows = content["names"].tolist(), list(content["vectors"])
         else:
             listed, rows = _read_text(path)
-        table = dict(zip(map(_plain, listed), rows, strict=True))
+        table = dict(zip(map(_lookup_key, listed), rows, strict=True))
     except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
         raise InputError(
             f"Cannot read the embeddings {path}: {error}. Give a .npz file of names and vectors, "
             "a text file, or hf://OWNER/MODEL. `mmcil prepare embeddings` fetches some."
         ) from error
-    keys = [key if key in table else OTHER_NAMES.get(key, key) for key in map(_plain, names)]
+    keys = [key if key in table else OTHER_NAMES.get(key, key) for key in map(_lookup_key, names)]
     for name, key in zip(names, keys, strict=True):
         if key not in table:
             raise InputError(f"{path} has no vector for {name!r}. {suggest(name, listed[:300])}")

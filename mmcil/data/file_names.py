@@ -11,10 +11,10 @@ IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 
 
 def visible_files(path: str | Path) -> Iterator[str]:
-    """Yield the paths within a folder of all its files, but for hidden ones and macOS's litter."""
+    """Yield the relative path of each file under a folder, except hidden and macOS metadata."""
     start = len(os.path.join(path, ""))
     for parent, folders, names in os.walk(path, followlinks=True):
-        # A link to a folder above would never end.
+        # Skip links to a parent folder, which would recurse forever.
         above = Path(os.path.realpath(parent))
         folders[:] = [
             name
@@ -27,7 +27,7 @@ def visible_files(path: str | Path) -> Iterator[str]:
 
 
 class Folder:
-    """A folder's files by name without suffix, whatever their letter case."""
+    """An index of a folder's files by stem, ignoring letter case."""
 
     def __init__(
         self, path: str, suffix: str, others: tuple[str, ...] = (), required: bool = True

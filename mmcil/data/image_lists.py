@@ -15,7 +15,7 @@ def read_entries(path: str | Path) -> list[str]:
 
 
 def paired_image(entry: str) -> str | None:
-    """Return the image's path, if a list's line is that and a mask's path."""
+    """Return the image path from a line of an image path and a mask path, or else None."""
     pair = _PATH_PAIR.fullmatch(entry)
     return pair[1] if pair else None
 

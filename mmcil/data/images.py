@@ -30,7 +30,7 @@ UNREADABLE = (
 
 
 class ImageFacts(NamedTuple):
-    """An image's size as training will see it, whether EXIF turns it, and its checksum."""
+    """An image's size as training will see it, whether EXIF rotates it, and its checksum."""
 
     width: int
     height: int
@@ -42,9 +42,8 @@ class ImageFacts(NamedTuple):
         if (width, height) == (self.width, self.height):
             return None
         rotation = " after its EXIF rotation" if self.turned else ""
-        return (
-            f"{source} is {width}x{height}, but its image is {self.width}x{self.height}{rotation}."
-        )
+        actual = f"{self.width}x{self.height}{rotation}"
+        return f"{source} is {width}x{height}, but its image is {actual}."
 
 
 @contextmanager
@@ -71,7 +70,7 @@ def check_pixels(source: str, pixels: int) -> None:
 
 
 def decoded(content: bytes, path: str, flags: int = cv2.IMREAD_COLOR) -> np.ndarray:
-    """Decode and turn an image as the toolboxes' ``LoadImageFromFile`` does."""
+    """Decode an image and apply its EXIF rotation, as mmcv's ``LoadImageFromFile`` does."""
     pixels = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
     if pixels is None:
         raise InputError(
@@ -93,7 +92,7 @@ def _check_header(header: Image.Image, path: str) -> None:
 
 
 def _check_depth(pixels: np.ndarray, path: str) -> None:
-    """Training and stock inference keep only the upper byte of 16 bits."""
+    """Refuse bit depths that load wrongly: only the upper byte of 16 bits is kept."""
     if pixels.dtype not in (np.uint8, np.uint16):
         raise InputError(f"{path} holds {pixels.dtype} values. Save it with 8 bits per channel.")
     if pixels.dtype == np.uint16 and 0 < (most := int(pixels.max())) < LEAST_16_BIT_PEAK:
@@ -104,12 +103,12 @@ def _check_depth(pixels: np.ndarray, path: str) -> None:
 
 
 def inspect_image(path: str) -> ImageFacts:
-    """Decode an image as cheaply as still shows damage. Pillow reads only its header."""
+    """Check an image with the cheapest decoding that reveals damage, and return its facts."""
     with reading(path, "image") as content:
         with Image.open(io.BytesIO(content)) as header:
             _check_header(header, path)
         width, height = header.size
-        # A JPEG decodes several times faster at an eighth of its size, which still shows a turn.
+        # A JPEG decodes several times faster at an eighth of its size, which still shows rotation.
         if header.format in ("JPEG", "MPO") and (width == height or abs(width - height) >= 8):
             rows, columns = decoded(content, path, cv2.IMREAD_REDUCED_GRAYSCALE_8).shape
         else:
@@ -117,14 +116,13 @@ def inspect_image(path: str) -> ImageFacts:
             _check_depth(pixels, path)
             rows, columns = pixels.shape[:2]
     turned = (rows > columns) != (height > width)
-    return ImageFacts(
-        *((height, width) if turned else (width, height)), turned, zlib.crc32(content)
-    )
+    size = (height, width) if turned else (width, height)
+    return ImageFacts(*size, turned, zlib.crc32(content))
 
 
 @contextmanager
 def opened_mask(path: str, image: ImageFacts) -> Iterator[tuple[Image.Image, int]]:
-    """Yield the mask of an image, not yet decoded, and a checksum of both."""
+    """Yield an image's mask, not yet decoded, and a checksum of the image and the mask."""
     with reading(path, "mask") as content, Image.open(io.BytesIO(content)) as mask:
         if fault := image.misfit(path, *mask.size):
             raise InputError(fault)
@@ -132,7 +130,7 @@ def opened_mask(path: str, image: ImageFacts) -> Iterator[tuple[Image.Image, int
 
 
 def checked_mask(path: str, image: ImageFacts) -> tuple[np.ndarray, int]:
-    """Return the mask of an image, and a checksum of both."""
+    """Return an image's ``(H, W)`` mask, and a checksum of the image and the mask."""
     with opened_mask(path, image) as (mask, checksum):
         return mask_values(mask, path), checksum
 

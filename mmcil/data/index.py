@@ -1,4 +1,4 @@
-"""Checks each file once, and remembers what it held."""
+"""Checks each data file once, and caches the result until the file changes."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -11,12 +11,12 @@ from mmcil.files import FORMAT, cache_dir, digest, read_record, write_json
 
 FAULTS_SHOWN, EXAMPLES_SHOWN = 10, 5
 CHECKS = 2
-"""Rises when a check changes, so that what passed before is checked again."""
+"""The cache's version. Increase it when a check changes, so that files are checked again."""
 FILES_AT_A_TIME = 1024
 
 
 def _stamp(paths: Sequence[str]) -> str | None:
-    """Any change to a file moves its ctime, even if its size and mtime are kept."""
+    """Return a stamp that changes with the files. ctime catches edits that keep the mtime."""
     try:
         stats = [os.stat(path) for path in paths]
     except OSError:
@@ -39,7 +39,7 @@ def some_of(what: str, examples: Sequence[str]) -> str:
 
 @contextmanager
 def noting(faults: list[str]) -> Iterator[None]:
-    """Add any bad input to ``faults``, and go on after the block."""
+    """Catch an ``InputError`` in the block, and append its message to ``faults``."""
     try:
         yield
     except InputError as error:

@@ -13,7 +13,7 @@ from mmcil.labels import IGNORED
 
 Palette = Sequence[Sequence[int]]
 Box = tuple[Sequence[float], int, str]
-"""Corners, a label and a caption."""
+"""A box's corners, its label and its caption."""
 
 IGNORED_COLOUR = 224
 LEGEND_LINE = 18
@@ -78,8 +78,8 @@ def overlay(
         photo: An RGB image.
         names: The classes.
         palette: Their colours.
-        labels: ``(H, W)``, of any size.
-        boxes: Their corners are shares of the photo's sides.
+        labels: An ``(H, W)`` label map, which is resized to the photo.
+        boxes: Boxes whose corners are fractions of the photo's width and height.
         clear: A label to leave untinted.
         listed: Further labels for the legend.
     """

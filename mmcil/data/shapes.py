@@ -40,7 +40,7 @@ def draw_scene(generator: np.random.Generator) -> tuple[Image.Image, Image.Image
 
 
 def _generate(folder: Path, split: str) -> None:
-    """Write one split. It appears whole, even if several processes write it at once."""
+    """Write one split. It appears atomically, even if several processes write it at once."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     partial = Path(tempfile.mkdtemp(dir=folder.parent))
     generator = np.random.default_rng(list(IMAGE_COUNTS).index(split))

@@ -15,7 +15,7 @@ from mmcil.errors import InputError
 
 SEPARATORS = ",;\t|"
 MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, OSError)
-"""What taking a parsed file apart raises if a field is missing or of another type."""
+"""The errors that reading a parsed file raises if a field is missing or has the wrong type."""
 
 
 @contextmanager
@@ -40,12 +40,11 @@ def read_text(path: str | Path, kind: str) -> str:
 
 
 def read_lines(path: str | Path, kind: str) -> list[str]:
-    """Read a text file's lines."""
     return read_text(path, kind).splitlines()
 
 
 def read_rows(path: str | Path, kind: str) -> list[tuple[int, list[str]]]:
-    """Return the number and cells of a table's lines, without empty cells at their ends."""
+    """Return the line number and cells of each table row, without trailing empty cells."""
     text = read_text(path, kind)
     rows = csv.reader(text.splitlines(), delimiter=max(SEPARATORS, key=text.count))
     try:

@@ -1,4 +1,4 @@
-"""Compares two readings of one folder, such as a tool's files and an export made from them."""
+"""Compares a folder's labels in two formats, such as a tool's own files and their export."""
 
 from collections import defaultdict
 
@@ -8,11 +8,11 @@ from mmcil.data.folder.contents import Contents, Sample
 from mmcil.scenario.classes import plain_name
 
 BOX_TOLERANCE = 2.0
-"""In pixels. Formats round corners, and VOC counts them from 1."""
+"""The tolerance in pixels. Formats round corners, and VOC counts them from 1."""
 
 
 def _boxes(contents: Contents, sample: Sample) -> dict[str, np.ndarray]:
-    """Return each class's boxes, with every column sorted so that their order plays no part."""
+    """Return each class's ``(N, 4)`` boxes, with sorted columns so that box order is ignored."""
     boxes = defaultdict(list)
     for found in sample["instances"]:
         boxes[plain_name(contents.names[found["bbox_label"]])].append(found["bbox"])
@@ -24,7 +24,7 @@ def _classes(contents: Contents, sample: Sample) -> set[str]:
 
 
 def disagreement(chosen: Contents, other: Contents) -> str | None:
-    """Return an image of which ``other`` says something that ``chosen`` does not."""
+    """Return the path of an image that ``other`` labels differently from ``chosen``, if any."""
     samples = {sample["img_path"]: sample for sample in chosen.samples}
     for theirs in (sample for sample in other.samples if other.image_counts([sample])):
         ours = samples.get(theirs["img_path"])

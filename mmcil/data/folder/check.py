@@ -45,7 +45,7 @@ def _overlay(contents: Contents, sample: Sample) -> Image.Image:
     boxes = [(np.divide(x["bbox"], size).tolist(), x["bbox_label"], "") for x in objects]
     outlined = {"instances": [x for x in objects if "mask" in x]} if objects else {}
     labels = read_labels({**sample, **outlined})
-    if contents.kind in ("points", "scribbles"):  # Or they would vanish as the image shrinks.
+    if contents.kind in ("points", "scribbles"):  # Thicken them to survive the resize.
         labels = cv2.erode(labels, np.ones((max(size) // 50 + 1,) * 2, np.uint8))
     photo = open_photo(sample["img_path"], SHEET_SIDE)
     photo = photo.resize([round(side * SHEET_SIDE / max(photo.size)) for side in photo.size])
@@ -54,10 +54,9 @@ def _overlay(contents: Contents, sample: Sample) -> Image.Image:
 
 
 def _write_sheet(contents: Contents, path: Path) -> None:
-    """Show each class before any is shown again."""
-    by_class = [
-        [s for s in contents.samples if c in s["counts"]] for c in range(len(contents.names))
-    ]
+    """Save a grid of overlays, taking one image of each class in turn."""
+    class_ids = range(len(contents.names))
+    by_class = [[s for s in contents.samples if c in s["counts"]] for c in class_ids]
     turns = [own[turn] for turn in range(SHEET_IMAGES) for own in by_class if turn < len(own)]
     chosen = list({sample["img_path"]: sample for sample in turns}.values())[:SHEET_IMAGES]
     tiles = [_overlay(contents, sample) for sample in chosen]
@@ -103,9 +102,6 @@ def check(folder: str | Path, need: str | None = None, sheet: str | Path | None 
     if sheet:
         _write_sheet(contents, Path(sheet))
     classes = {name: {"images": images[c], unit: amounts[c]} for c, name in shown.items()}
-    counts = {
-        "images": len(contents.samples),
-        "splits": {"train": 0, "val": 0, **splits},
-        "classes": classes,
-    }
+    sizes = {"train": 0, "val": 0, **splits}
+    counts = {"images": len(contents.samples), "splits": sizes, "classes": classes}
     return Checked(counts, contents.faults, contents.notes, f"{title}\n{table}")

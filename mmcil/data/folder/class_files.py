@@ -21,11 +21,7 @@ Colour = tuple[int, ...]
 
 
 class ClassFile(NamedTuple):
-    """Names in the order of their raw values, and any colours.
-
-    Attributes:
-        void: The colour of what is to be ignored.
-    """
+    """Class names and colours in the order of their raw values. ``void`` is the ignored colour."""
 
     names: list[str]
     colours: Sequence[Colour] = ()
@@ -34,12 +30,12 @@ class ClassFile(NamedTuple):
 
     @property
     def foreground(self) -> list[str]:
-        """The names in one spelling, without background."""
+        """The normalised class names, without background."""
         return [plain_name(n) for i, n in enumerate(self.names) if not is_background(n, i)]
 
 
 def check_names(names: Sequence[str], source: str) -> None:
-    """Refuse too many classes, one that is listed twice, and what cannot be a name."""
+    """Refuse too many classes, duplicate names, and empty or unreadable names."""
     if len(names) >= MAX_CLASSES:
         raise InputError(f"{source} has {len(names)} classes. The limit is {MAX_CLASSES - 1}.")
     folded = [plain_name(name) for name in names]
@@ -113,16 +109,12 @@ def _from_pixel_values(path: str) -> ClassFile:
 
 
 def lists_pixel_values(path: str) -> bool:
-    """Roboflow gives one name to its table of classes and to its table of tags."""
+    """Return whether Roboflow's ``_classes.csv`` lists mask values. It may hold tags instead."""
     return any(plain_name(cells[0]) == "pixel value" for _, cells in read_rows(path, "table")[:1])
 
 
 class ClassFiles:
-    """All of a folder's class lists, which must agree.
-
-    Attributes:
-        yaml_files: The content of YOLO's YAML files, by name.
-    """
+    """A folder's class lists, which must agree. ``yaml_files`` has YOLO's parsed YAML by name."""
 
     def __init__(self, layout: Layout) -> None:
         self.layout, self.yaml_files = layout, {}
@@ -131,8 +123,9 @@ class ClassFiles:
             if expected or re.search(r"(?m)^names\s*:", "\n".join(read_lines(path, "YAML file"))):
                 self.yaml_files[name] = read_yaml(path)
         tables = [n for n in layout.named(ROBOFLOW_TABLE) if lists_pixel_values(layout.path(n))]
+        yaml_by_path = {layout.path(name): content for name, content in self.yaml_files.items()}
         readers = (
-            (self.yaml_files, lambda path: _from_yaml(self._content(path), path)),
+            (self.yaml_files, lambda path: _from_yaml(yaml_by_path[path], path)),
             ([*layout.named(*LISTS), *layout.ending(".names")], _from_list),
             (layout.named("labelmap.txt"), _from_label_map),
             (layout.named("class_dict.csv", "label_colors.txt"), _from_colour_table),
@@ -144,12 +137,10 @@ class ClassFiles:
                 found = read(path)
                 check_names(found.names, path)
                 tidy = found._replace(names=[*map(tidy_name, found.names)], source=path)
-                self.files += [tidy] * bool(found.names)
-
-    def _content(self, path: str) -> Any:
-        return self.yaml_files[path.removeprefix(self.layout.path(""))]
+                self.files += [tidy] if found.names else []
 
     def _agreed(self, meaning: Any) -> ClassFile:
+        """Return the longest class list, after checking that ``meaning`` is equal for all."""
         first = max(self.files, key=lambda file: len(file.names), default=ClassFile([]))
         for other in (other for other in self.files if meaning(other) != meaning(first)):
             raise InputError(
@@ -159,15 +150,15 @@ class ClassFiles:
         return first
 
     def by_name(self) -> ClassFile:
-        """Return the list for labels that name their classes, where order has no meaning."""
+        """Return the class list for labels that use class names. The files' orders may differ."""
         return self._agreed(lambda file: set(file.foreground))
 
     def by_position(self) -> ClassFile:
-        """Return the list for labels that count its lines."""
+        """Return the class list for labels that use class indices. The files' orders must match."""
         return self._agreed(lambda file: [*map(plain_name, file.names)])
 
     def for_masks(self) -> ClassFile:
-        """Return the list with its colours. One for a detector may lack the background."""
+        """Return the class list with its colours. The files may differ in listing background."""
         found = self._agreed(lambda file: file.foreground)
         coloured = [file for file in self.files if file.colours]
         for path in map(self.layout.take, self.layout.named("palette.txt")):

@@ -27,11 +27,11 @@ UNITS = {
     "points": "points",
     "tags": "tags",
 }
-"""What is counted for each kind of label, from the fullest kind on."""
+"""The unit counted for each kind of label, from the most to the least informative kind."""
 HELD_OUT_SHARE = 0.15
 MOST_HELD_OUT = 50
 FEWEST_TO_TRAIN = 5
-"""Both per class."""
+"""``MOST_HELD_OUT`` and ``FEWEST_TO_TRAIN`` count images per class."""
 
 
 @dataclass
@@ -39,12 +39,12 @@ class Contents:
     """A folder's classes and images.
 
     Attributes:
-        format: How it was saved.
+        format: The name of the annotation format.
         kind: One of ``UNITS``.
         names: Class names by id, from 0.
-        background: The id of what is no labelled class, if the folder has such.
-        raw_values: By id, what stands for the class in the files.
-        colours: By id, where the folder gives any.
+        background: The id of the background class, if there is one.
+        raw_values: By class id, the value or colour that the annotation files use.
+        colours: By class id, the RGB colour, if the folder gives one.
     """
 
     root: Path
@@ -59,12 +59,12 @@ class Contents:
     notes: list[str] = field(default_factory=list)
 
     def image_counts(self, samples: Sequence[Sample]) -> Counter[int]:
-        """Return how many of some images show each class but background."""
+        """Return how many of ``samples`` show each foreground class."""
         shown = (c for sample in samples for c in sample["counts"])
         return Counter(c for c in shown if c not in (self.background, IGNORED))
 
     def _held_out(self, samples: Sequence[Sample]) -> set[str]:
-        """Choose by name, and leave each class enough images to learn from."""
+        """Pick validation images by a hash of their path, leaving each class enough to train."""
         left = self.image_counts(samples)
         wanted = {c: min(round(HELD_OUT_SHARE * n), MOST_HELD_OUT) for c, n in left.items()}
         held, start = set(), len(str(self.root))
@@ -113,7 +113,7 @@ def _painted_marks(sample: Mapping[str, Any]) -> np.ndarray:
 
 
 def read_labels(sample: Mapping[str, Any]) -> np.ndarray:
-    """Return a data info's ``(H, W)`` class ids, with 255 where it says nothing."""
+    """Return a data info's ``(H, W)`` class ids, with 255 for unlabelled pixels."""
     if "instances" in sample:
         return _painted_objects(sample)
     if "marks" in sample:

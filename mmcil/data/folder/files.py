@@ -13,7 +13,7 @@ from mmcil.scenario.classes import is_background, plain_name, tidy_name
 
 
 class UserFolder(Layout):
-    """Creating it reads the class lists."""
+    """A folder's layout together with its class lists, which are read on construction."""
 
     def __init__(self, root: Path) -> None:
         super().__init__(root)
@@ -30,7 +30,7 @@ class UserFolder(Layout):
         return Splits(self, task, lambda: self.finder).read(self.class_files.yaml_files, by_path)
 
     def class_names(self, used: Iterable[str]) -> list[str]:
-        """Return background, then the listed names or else those in use, in any spelling."""
+        """Return background, then the listed classes or else ``used``, merging spellings."""
         listed = self.class_files.by_name()
         spellings: dict[str, str] = {}
         for name in listed.names or used:

@@ -11,7 +11,7 @@ from mmcil.errors import InputError
 
 
 class ImageFinder:
-    """A name may lack its suffix, and its folders may be those of another machine."""
+    """Looks images up by a name that may lack its suffix or carry another machine's path."""
 
     def __init__(self, images: Sequence[str]) -> None:
         self._by_stem = defaultdict(list)
@@ -20,7 +20,7 @@ class ImageFinder:
         self._by_folder = cache(self._grouped)
 
     def _grouped(self, stem: str, inner: tuple[str, ...]) -> dict[str, list[str]]:
-        """Group the images of one name by the folder around ``inner``, which runs outwards."""
+        """Group a stem's images by the parent of the ``inner`` folders, innermost first."""
         names = self._by_folder(stem, inner[:-1])[inner[-1]] if inner else self._by_stem[stem]
         groups = defaultdict(list)
         for name in names:
@@ -28,7 +28,7 @@ class ImageFinder:
         return dict(groups)
 
     def _within(self, stem: str, folders: Sequence[str]) -> tuple[list[str], int]:
-        """Return the images whose paths end in the most of these folders, and in how many."""
+        """Return the images whose paths best match the end of ``folders``, and the depth."""
         names, inner = self._by_stem[stem], tuple[str, ...]()
         for folder in reversed(folders):
             if len(names) == 1 or folder not in (groups := self._by_folder(stem, inner)):
@@ -40,7 +40,7 @@ class ImageFinder:
         """Return an image's name in the folder, or None if it is not there.
 
         Args:
-            given: What a file calls it.
+            given: The image's name, as a list or annotation file spells it.
             source: That file's name in the folder.
             split: The split that the file describes.
         """
@@ -51,10 +51,8 @@ class ImageFinder:
         if stem not in self._by_stem:
             return None
         around = parts(source)[:-1]
-        names, _ = max(
-            (self._within(stem, own) for own in ([*around, *folders], folders)),
-            key=lambda found: found[1],
-        )
+        matches = self._within(stem, [*around, *folders]), self._within(stem, folders)
+        names, _ = max(matches, key=lambda match: match[1])
         if len(names) == 1:
             return names[0]
 

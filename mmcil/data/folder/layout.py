@@ -22,11 +22,11 @@ FILES_SAMPLED, MOST_MASK_COLOURS, MOST_UNREAD_KINDS = 3, 64, 20
 
 
 def sampled(names: Sequence[str]) -> Sequence[str]:
-    """Return the few files of a kind whose content decides what all are."""
+    """Return a few evenly spaced files, from which to judge the format of all."""
     return names[:: max(len(names) // FILES_SAMPLED, 1)]
 
 
-def _mask_shades(path: str) -> int:
+def _mask_colour_count(path: str) -> int:
     """Return how many colours a picture has, or 0 if it has too many for a mask."""
     with Image.open(path) as picture:
         if picture.width * picture.height > MAX_PIXELS:
@@ -41,11 +41,11 @@ def _mask_shades(path: str) -> int:
 
 
 class Layout:
-    """Files go by their paths within the folder.
+    """Sorts a folder's files into photos and labels. Files are named by relative path.
 
     Attributes:
         images: The photos.
-        maps: By role, the picture files that label them.
+        maps: The label images, under ``MASKS`` or ``SCRIBBLES``.
         faults: What stops training.
         notes: What was left out or mended.
     """
@@ -66,7 +66,6 @@ class Layout:
         self.unread = set(self.files).difference(self.images)
 
     def path(self, name: str) -> str:
-        """Return a file's whole path."""
         return self._prefix + name
 
     def ending(self, *suffixes: str) -> list[str]:
@@ -78,15 +77,14 @@ class Layout:
         return [name for name in self.ending(*names) if parts(name)[-1] in names]
 
     def take(self, name: str) -> str:
-        """Return the path of a file that is about to be read."""
+        """Mark a file as read, and return its full path."""
         self.unread.discard(name)
         return self.path(name)
 
     def look_like_masks(self, names: Sequence[str]) -> bool:
         """Return whether some pictures have as few colours as masks have."""
-
         with suppress(*UNREADABLE):
-            shades = [_mask_shades(self.path(name)) for name in sampled(names)]
+            shades = [_mask_colour_count(self.path(name)) for name in sampled(names)]
             return all(shades) and max(shades, default=0) > 1
         return False
 
@@ -98,14 +96,14 @@ class Layout:
         pairs = [names for names in groups.values() if len(names) == 2]
         for pair in pairs:
             pair.sort(key=lambda n: (not n.lower().endswith((".jpg", ".jpeg")), len(n), n))
-        # One image saved twice is no evidence.
+        # Most images must be paired, since a few may just be saved in two formats.
         if 2 * len(pairs) <= len(groups):
             return []
         masks = [mask for _, mask in pairs]
         return masks if self.look_like_masks(masks) else []
 
     def _sort_pictures(self) -> list[str]:
-        """Return the photos. A folder called ``mask`` may hold photos of masks."""
+        """Fill ``maps`` and return the photos. A ``mask`` folder may hold photos of masks."""
         groups = defaultdict(list)
         for name in self.ending(*MASK_SUFFIXES):
             groups[role_of(name)].append(name)
@@ -160,7 +158,7 @@ class Layout:
         self.faults.append(f"{self.path(first)} and {self.path(second)} have one name. Rename one.")
 
     def report_strays(self, labels: Sequence[str], bare: Sequence[str]) -> None:
-        """Labels without an image are a fault if images also lack labels: a name has changed."""
+        """Report labels without an image: as a fault if ``bare`` images lack labels too."""
         if labels and bare:
             self.faults.append(
                 f"{some_of('labels belong to no image', labels)} "
@@ -170,16 +168,16 @@ class Layout:
             self.note("labels belong to no image, and are left out", labels)
 
     def note(self, what: str, examples: Sequence[str]) -> None:
-        """Count and name some things, if there are any."""
+        """Add a note that counts ``examples`` and names the first few, if there are any."""
         if examples:
             self.notes.append(some_of(what, examples))
 
     def leave_out(self, images: Sequence[str], reason: str) -> None:
-        """Note that some images play no part."""
+        """Add a note that some images are not used, and why."""
         self.note(f"images {reason}, and are left out", images)
 
     def describe_unread(self) -> list[str]:
-        """Name what no reader has taken, by its top folder and suffix."""
+        """Return notes on the files that no reader used, grouped by top folder and suffix."""
         kinds = defaultdict(list)
         for name in sorted(self.unread):
             kinds[name[: name.find("/") + 1], os.path.splitext(name)[1].lower()].append(name)

@@ -31,7 +31,7 @@ _AFFIXES = re.compile(
 
 
 class FolderName(NamedTuple):
-    """``train_masks`` has a role and a split. ``train_station`` has neither."""
+    """What a folder's name means: ``train_masks`` has both fields, ``train_station`` neither."""
 
     role: str | None
     split: str | None
@@ -48,13 +48,13 @@ def words(name: str) -> list[str]:
 
 
 def split_of(found: Iterable[str]) -> str | None:
-    """Return the split that the first of some words stands for, as ``train2017`` does."""
+    """Return the split of the first word that names one, such as ``train2017``."""
     return next((SPLITS[match[1]] for match in map(_SPLIT_WORD.fullmatch, found) if match), None)
 
 
 @lru_cache(maxsize=4096)
 def folder_name(name: str) -> FolderName:
-    """Read one folder's name."""
+    """Parse a folder's name into its role and split."""
     split = split_of(own := words(name))
     rest = (match[2] if (match := _SPLIT_WORD.fullmatch(word)) else word for word in own)
     role = "".join(word for word in rest if word not in FILLERS and not word.isdecimal())
@@ -69,7 +69,7 @@ def folder_split(name: str) -> str | None:
 
 
 def role_of(name: str) -> tuple[str | None, str]:
-    """Return the role of the folders around a file, and the path of the one that has it."""
+    """Return the role and path of a file's outermost folder with a role other than photos."""
     folders = parts(name)[:-1]
     for depth, folder in enumerate(folders, 1):
         if (role := folder_name(folder).role) not in (None, PHOTOS):
@@ -80,7 +80,7 @@ def role_of(name: str) -> tuple[str | None, str]:
 @lru_cache(maxsize=4096)
 def _folder_key(folder: str) -> str:
     def rest(name: str) -> str:
-        """Take the role out of a name, so that ``masks_2`` and ``images_2`` give the same."""
+        """Take the role out of a name, so that ``masks_2`` matches ``images_2``."""
         role, split = folder_name(name)
         numbers = re.findall(r"\d+", re.sub("leftimg8bit|701_stillsraw", "", name))
         return "".join([split or "", *numbers]) if role or split else name
@@ -89,7 +89,7 @@ def _folder_key(folder: str) -> str:
 
 
 def pairing_key(name: str) -> str:
-    """Return what an image and its annotation have in common: ``images/val/A.jpg`` is ``val/a``."""
+    """Return the key that pairs an image with its label: ``images/val/A.jpg`` gives ``val/a``."""
     *folders, file = parts(name)
     return _folder_key("/".join(folders)) + os.path.splitext(file)[0]
 

@@ -17,21 +17,21 @@ from mmcil.errors import InputError, check_choice
 NEEDS = (None, "masks", "boxes", "object_masks")
 
 
-def _fullness(contents: Contents) -> tuple[int, ...]:
+def _label_richness(contents: Contents) -> tuple[int, ...]:
     outlines = sum("mask" in x for sample in contents.samples for x in sample.get("instances", ()))
     labelled = sum(bool(sample["counts"]) for sample in contents.samples)
     return -[*UNITS].index(contents.kind), labelled, outlines
 
 
-def _agreed(folder: UserFolder, found: list[Reading]) -> Contents:
-    """Return the fullest reading, if the others add nothing to it."""
+def _read_richest(folder: UserFolder, found: list[Reading]) -> Contents:
+    """Read every format, and return the one with the richest labels. Conflicts are faults."""
     read, start = [], len(folder.notes)
     for reading in found:
         contents = reading.read()
         contents.notes[:0], folder.notes[start:] = folder.notes[start:], []
         folder.faults += contents.faults
         read.append((contents, reading.example))
-    chosen, source = max(read, key=lambda pair: _fullness(pair[0])) if read[1:] else read[0]
+    chosen, source = max(read, key=lambda pair: _label_richness(pair[0])) if read[1:] else read[0]
     for other, example in (pair for pair in read if pair[0] is not chosen):
         both = f"{chosen.format}, such as {source}, and {other.format}, such as {example}"
         if image := disagreement(chosen, other):
@@ -42,13 +42,13 @@ def _agreed(folder: UserFolder, found: list[Reading]) -> Contents:
 
 
 def _read(folder: UserFolder, wants_objects: bool) -> Contents:
-    """A folder with both masks and objects, as VOC's, serves either need."""
+    """Choose a reader. If there are both masks and objects, ``wants_objects`` decides."""
     kinds = [kind for kind in (MASKS, SCRIBBLES) if folder.maps[kind]]
     paired = [kind for kind in kinds if folder.paired(folder.maps[kind])[0]]
     if paired and not wants_objects:
         return read_masks(folder, paired[0])
     if found := list(readings(folder)):
-        return _agreed(folder, found)
+        return _read_richest(folder, found)
     if kinds:
         return read_masks(folder, kinds[0])
     if folder.faults:

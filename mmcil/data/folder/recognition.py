@@ -1,4 +1,4 @@
-"""Finds every format for which a folder holds evidence."""
+"""Detects which annotation formats a folder holds."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -29,13 +29,13 @@ _OTHER_COCO_TASKS = re.compile("captions|person_keypoints|panoptic|stuff|image_i
 
 
 class Reading(NamedTuple):
-    """One of a format's files, and what reads them all."""
+    """A detected format: an example file, and a function that reads all its files."""
 
     example: str
     read: Callable[[], Contents]
 
 
-def _shows(test: Callable[[str], bool], path: str) -> bool:
+def _passes(test: Callable[[str], bool], path: str) -> bool:
     with suppress(InputError):
         return test(path)
     return False
@@ -44,48 +44,46 @@ def _shows(test: Callable[[str], bool], path: str) -> bool:
 def _per_image(
     folder: UserFolder, suffix: str, test: Callable[[str], bool]
 ) -> tuple[list[str], list[str]]:
-    """Return the files that each label one image in some format, and the other such files."""
+    """Split the unread ``suffix`` files into per-image annotations and the rest."""
     files = [name for name in folder.ending(suffix) if name in folder.unread]
     by_image, others = folder.paired(files)
     own = [name for names in by_image.values() for name in names]
     # Most files may be empty, so a sample is only where the search starts.
-    if not any(_shows(test, folder.path(name)) for name in (*sampled(own), *own)):
-        own = [name for name in own if suffix != ".txt" and not _shows(_parses, folder.path(name))]
+    if not any(_passes(test, folder.path(name)) for name in (*sampled(own), *own)):
+        # Keep damaged files that are named after an image, so that the reader reports them.
+        own = [name for name in own if suffix != ".txt" and not _passes(_parses, folder.path(name))]
         if not own:
             return [], files
-    strays = {name for name in others if _shows(test, folder.path(name))}
+    strays = {name for name in others if _passes(test, folder.path(name))}
     return [*own, *sorted(strays)], [name for name in others if name not in strays]
 
 
 def _parses(path: str) -> bool:
-    """A damaged file under an image's name goes to the reader, which says what is wrong."""
+    """Parse an XML or JSON file. Raises ``InputError`` if the file is damaged."""
     return (read_xml if path.lower().endswith(".xml") else read_json)(path) is not None
 
 
 def _parsed(folder: UserFolder, names: list[str], read: Callable[[str], Any]) -> dict[str, Any]:
-    """A file that cannot be parsed may be a split's annotations, so it is a fault."""
+    """Return the parsed COCO, Label Studio or CVAT files. One that fails to parse is a fault."""
     found = {}
     for name in (name for name in names if parts(name)[-1] not in CLICK_FILES):
         with noting(folder.faults):
             content = read(folder.path(name))
-            if (
-                is_cvat(content)
-                if read is read_xml
-                else is_coco(content) or is_label_studio(content)
-            ):
+            cvat = read is read_xml and is_cvat(content)
+            if cvat or is_coco(content) or is_label_studio(content):
                 found[name] = content
     return found
 
 
 def _coco_files(documents: dict[str, Any]) -> dict[str, Any]:
-    """COCO's own download and CVAT's export hold other tasks' files beside the instances."""
+    """Return the COCO instance files, skipping captions and other tasks that lie beside them."""
     files = {name: content for name, content in documents.items() if is_coco(content)}
     instances = {n: c for n, c in files.items() if not _OTHER_COCO_TASKS.match(parts(n)[-1])}
     return instances or files
 
 
 def readings(folder: UserFolder) -> Iterator[Reading]:
-    """Yield each way to read the folder's text files, with the fullest labels first."""
+    """Yield each way to read the folder's text files, with the richest labels first."""
 
     def starts_like_labelme(path: str) -> bool:
         return '"shapes"' in read_text(path, "annotation") and is_labelme(read_json(path))

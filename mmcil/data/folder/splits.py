@@ -1,4 +1,4 @@
-"""Which of a folder's images train and which are scored: by lists, YOLO's YAML file or folders."""
+"""Assigns images to splits, from image lists, YOLO's YAML file or folder names."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -28,12 +28,12 @@ def list_split(name: str) -> str | None:
 
 
 class Splits:
-    """Adds its faults and notes to the layout's.
+    """Reads a folder's splits, and adds any faults and notes to ``layout``.
 
     Args:
         layout: The folder.
         task: Where in VOC's ``ImageSets`` the lists for this kind of label are.
-        finder: Is called only if there are lists.
+        finder: Returns the image finder, which is built only if there are lists.
     """
 
     def __init__(self, layout: Layout, task: str, finder: Callable[[], ImageFinder]) -> None:
@@ -80,7 +80,7 @@ class Splits:
         return members
 
     def _resolved(self, yaml_name: str, given: str, split: str) -> set[str]:
-        """Follow a path, dropping its first folders until it fits, since data sets get moved."""
+        """Return a YAML path's images. Data sets move, so leading folders may be dropped."""
         around = parts(yaml_name)[:-1]
         rest = [part for part in parts(given) if part not in ("", ".", "..")]
         lists = {"/".join(parts(name)): name for name in self.layout.ending(".txt")}
@@ -103,9 +103,8 @@ class Splits:
         for key, paths in content.items():
             if split := folder_name(key).split:
                 for path in filter(None, paths if isinstance(paths, list) else [paths]):
-                    members[split] |= self._resolved(
-                        name, f"{content.get('path', '')}/{path}", split
-                    )
+                    given = f"{content.get('path', '')}/{path}"
+                    members[split] |= self._resolved(name, given, split)
         return {split: own for split, own in members.items() if own}
 
     def _from_yaml(self, files: Mapping[str, Mapping[str, Any]]) -> Members:
@@ -118,7 +117,7 @@ class Splits:
     def read(
         self, yaml_files: Mapping[str, Mapping[str, Any]], by_path: Callable[[str], str | None]
     ) -> dict[str, str]:
-        """Return the split of each image to read. Without a training list, ``by_path`` says."""
+        """Return the split of each image to read. Without a train list, use ``by_path``."""
         layout, members = self.layout, self._from_yaml(yaml_files) or self._from_lists()
         found = {}
         if "train" not in members:

@@ -1,4 +1,4 @@
-"""What someone drew on an image in a labelling tool, where order and grouping have a meaning."""
+"""The shapes drawn on an image in a labelling tool, where order and grouping matter."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -21,13 +21,12 @@ Point = Sequence[float]
 
 
 def turned(points: Sequence[Point] | np.ndarray, degrees: float, centre: Point) -> np.ndarray:
-    """Turn points clockwise on the screen."""
+    """Rotate ``(N, 2)`` points around ``centre``, clockwise on the screen."""
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     return (np.array(points, float) - centre) @ [[cos, sin], [-sin, cos]] + centre
 
 
 def corners(box: Sequence[float]) -> list[Point]:
-    """Return a box's four corners."""
     left, top, right, bottom = box
     return [(left, top), (right, top), (right, bottom), (left, bottom)]
 
@@ -47,15 +46,15 @@ def _joined(first: Annotation, part: Annotation) -> Annotation:
 
 @dataclass
 class Canvas:
-    """Shapes of one class and group are one object. A shape named background or ``__ignore__``
-    is cut out of those drawn before it.
+    """One image's shapes. Those with the same class and group form one object, and a shape named
+    background or ``__ignore__`` is cut out of those drawn before it.
 
     Attributes:
         image: The image's name, as the file gives it.
         source: Where this is written, for messages.
-        size: The width and height that it states, if any.
+        size: The image's width and height, if the file states them.
         marks: Points and lines, each as a class name and ``[x, y]`` pairs.
-        unused: What has no meaning for training, each as a kind and a source.
+        unused: Annotations that training cannot use, each as a kind and a source.
     """
 
     image: str
@@ -96,12 +95,12 @@ class Canvas:
         self.marks.append((name, [[math.floor(x), math.floor(y)] for x, y in points]))
 
     def annotated(self, path: str) -> AnnotatedImage:
-        """Return the objects, as those of an image file."""
+        """Return the objects as the annotations of the image at ``path``."""
         return AnnotatedImage(path, self.objects, self.source, self.size)
 
 
 def shape(source: str, name: str, points: Sequence[Point] | np.ndarray, filled: bool) -> Annotation:
-    """Return the object within some points. Unless it is ``filled``, only its box is known."""
+    """Return the object that ``points`` outline. It has a mask only if it is ``filled``."""
     xs, ys = np.array(points, float).T
     found = outlined(source, name, np.stack([xs, ys], 1).ravel().tolist())
     return found if filled and len(xs) > 2 else found._replace(mask=None)

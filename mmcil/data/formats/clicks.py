@@ -1,4 +1,4 @@
-"""Reads clicks: What's the Point's JSON, or one map of points per image."""
+"""Reads point labels: JSON as in the "What's the Point" paper, or one point map per image."""
 
 import io
 import math

@@ -27,7 +27,7 @@ def _mask(segmentation: Any) -> Any:
             segmentation = [segmentation]
         if any(len(polygon) % 2 for polygon in segmentation):
             raise ValueError("its polygon has an odd number of coordinates")
-        # What has fewer corners covers no pixel.
+        # A polygon with fewer than three corners covers no pixel.
         return [polygon for polygon in segmentation if len(polygon) >= FEWEST_COORDINATES]
     if not segmentation:
         return segmentation
@@ -50,7 +50,7 @@ def _object(found: dict[str, Any], source: str, names: dict[Any, str]) -> Annota
 
 
 def _box_form_fault(objects: list[Annotation]) -> str | None:
-    """Return what most boxes are, if they are not a corner and a size in pixels."""
+    """Describe the boxes' format, if most are not COCO's ``x, y, width, height`` in pixels."""
     sample = objects[:: max(len(objects) // BOXES_SAMPLED, 1)]
     if sample and all(0 <= value <= 2 for found in sample for value in found.box):
         return "shares of the image"
@@ -58,9 +58,8 @@ def _box_form_fault(objects: list[Annotation]) -> str | None:
     for found in (own for own in sample if own.mask and isinstance(own.mask, list)):
         left, top, right, bottom = found.box
         far = np.concatenate(found.mask).astype(float).reshape(-1, 2).max(0)
-        as_size, as_corner = (
-            abs(far - own).max() <= 1 for own in ((right, bottom), (right - left, bottom - top))
-        )
+        as_size = abs(far - (right, bottom)).max() <= 1
+        as_corner = abs(far - (right - left, bottom - top)).max() <= 1
         votes += int(as_corner) - int(as_size)
     return "two corners, as their polygons show" if votes > len(sample) / 2 else None
 
@@ -93,7 +92,7 @@ def coco_images(content: Any, path: str, faults: list[str]) -> list[AnnotatedIma
 
 
 def coco_classes(content: dict[str, Any]) -> list[str]:
-    """Return a file's categories. Roboflow adds a parent of them all, which labels nothing."""
+    """Return the category names, without the unused parent category that Roboflow adds."""
     parents = {str(category.get("supercategory")) for category in content["categories"]}
     used = {str(found.get("category_id")) for found in content["annotations"]}
     return [
@@ -106,7 +105,7 @@ def coco_classes(content: dict[str, Any]) -> list[str]:
 
 
 def read_coco(dataset: Any) -> list[AnnotatedImage]:
-    """Do the work of ``CocoDataset.load_data_list``, which numbers classes by the file's order."""
+    """Replace ``CocoDataset.load_data_list``, which numbers classes by the file's order."""
     faults: list[str] = []
     images = coco_images(read_json(dataset.ann_file), dataset.ann_file, faults)
     raise_faults(faults, "Correct these annotations.")

@@ -14,7 +14,6 @@ from mmcil.errors import InputError
 
 
 def is_cvat(root: Element) -> bool:
-    """Return whether an XML file has CVAT's form."""
     return root.tag == "annotations" and any(x.tag in ("image", "track") for x in root)
 
 
@@ -27,7 +26,7 @@ def _points(element: Element) -> list[list[float]]:
 
 
 def _painted(element: Element, source: str, size: tuple[int, int]) -> Annotation:
-    """The runs go along the rows of the mask's box, and the first is outside the object."""
+    """Decode a CVAT mask, whose run lengths cover its box row by row, background first."""
     left, top, width, height = map(int, _numbers(element, "left", "top", "width", "height"))
     runs = [int(run) for run in element.attrib["rle"].split(",")]
     check_pixels(source, max(width * height, math.prod(size)))

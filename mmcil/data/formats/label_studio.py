@@ -89,7 +89,7 @@ def _add_results(canvas: Canvas, results: list[dict[str, Any]]) -> None:
 
 
 def _image_name(task: dict[str, Any]) -> str:
-    """Local files are served as ``/data/local-files/?d=PATH``, and signed links end in a query."""
+    """Return a task's image path, without ``/data/local-files/?d=`` or a signed link's query."""
     links = (unquote(str(value)).split("?d=")[-1].split("?")[0] for value in task["data"].values())
     if not (images := [link for link in links if link.lower().endswith(IMAGE_SUFFIXES)]):
         raise ValueError("its data names no image")

@@ -21,7 +21,6 @@ IGNORING_FLAGS = ("difficult", "iscrowd", "crowd")
 
 
 def is_labelme(content: Any) -> bool:
-    """Return whether a JSON file has LabelMe's form."""
     return isinstance(content, dict) and "shapes" in content
 
 
@@ -59,7 +58,7 @@ def _draw(canvas: Canvas, drawn: dict[str, Any], source: str) -> None:
 
 
 def read_labelme(path: str) -> Canvas:
-    """Read one image's file. A rectangle is a box, and no mask. The image's flags are tags."""
+    """Read one image's file. Rectangles give boxes without masks, and image flags give tags."""
     content = read_json(path)
     with expecting(path, "a LabelMe annotation"):
         size = whole_number(content.get("imageWidth")), whole_number(content.get("imageHeight"))

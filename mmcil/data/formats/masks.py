@@ -10,7 +10,7 @@ from PIL import Image
 from mmcil.errors import InputError
 
 JPEG_BLUR, MOST_BLURRED = 48, 0.01
-"""In grey levels, and the share of the pixels that may be further off."""
+"""JPEG may shift a pixel by this many grey levels, and this share of pixels by more."""
 
 
 def mask_values(image: Image.Image, path: str | Path) -> np.ndarray:

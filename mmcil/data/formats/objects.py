@@ -14,7 +14,7 @@ from mmcil.errors import suggest
 from mmcil.scenario import ClassList
 
 MOST_OBJECTS = 10_000
-"""Per image."""
+"""The most objects that one image may have."""
 IGNORE_NAME = "__ignore__"
 """LabelMe's name for a region of which nothing is known."""
 NO_AREA, REPEATED = "objects have no area, and are left out", "objects repeat another exactly"
@@ -25,10 +25,10 @@ class Annotation(NamedTuple):
 
     Attributes:
         source: Where it is written, for messages.
-        box: Its corners, from 0.
+        box: ``(left, top, right, bottom)``, counted from 0.
         ignored: Whether it is difficult or a crowd.
         mask: COCO polygons or a run-length encoding.
-        edits: Further masks, in order, each with whether it is added or else cut out.
+        edits: Further masks to apply in order, each with True to add it or False to cut it out.
     """
 
     source: str
@@ -65,7 +65,7 @@ class CheckedObjects(NamedTuple):
 
 
 def whole_number(value: Any) -> int:
-    """Return a size or flag that a file may hold as text, or leave empty."""
+    """Parse a size or flag that may be stored as text. An empty value gives 0."""
     return int(float((value.strip() if isinstance(value, str) else value) or 0))
 
 
@@ -119,7 +119,7 @@ def _edited_mask(found: Annotation, image: ImageFacts) -> Any:
     return as_text(whole) if rle.area(whole) else None
 
 
-def _info(
+def _data_info(
     image: AnnotatedImage,
     facts: ImageFacts,
     classes: ClassList,
@@ -172,10 +172,10 @@ def check_objects(images: Sequence[AnnotatedImage], classes: ClassList) -> Check
         elif len(image.objects) > MOST_OBJECTS:
             faults.append(f"{image.path} has over {MOST_OBJECTS:,} objects. Cut it into tiles.")
         else:
-            infos.append(_info(image, facts, classes, faults, remarks))
+            infos.append(_data_info(image, facts, classes, faults, remarks))
     return CheckedObjects(infos, faults, [some_of(*remark) for remark in remarks.items()])
 
 
 def missing_masks(objects: Iterable[Mapping[str, Any]]) -> list[str]:
-    """Describe each of a data info's objects that has only a box."""
+    """Return a fault message for each instance that has a box but no mask."""
     return [f"{found['without_mask']} has no mask." for found in objects if "mask" not in found]

@@ -7,7 +7,7 @@ import numpy as np
 from pycocotools import mask as rle
 
 Encoded = dict[str, Any]
-"""``size`` and ``counts``. The runs go down each column, and the first is outside the object."""
+"""COCO RLE, with ``size`` and ``counts``. Runs go down the columns and start with background."""
 
 
 def run_lengths(counts: str | bytes | Sequence[int]) -> np.ndarray:
@@ -33,7 +33,7 @@ def run_lengths(counts: str | bytes | Sequence[int]) -> np.ndarray:
 
 
 def check_runs(mask: Mapping[str, Any]) -> None:
-    """pycocotools trusts the counts, and would read or write beyond its memory."""
+    """Check that the runs fill the mask, or pycocotools would overrun its memory."""
     runs, (height, width) = run_lengths(mask["counts"]), mask["size"]
     whole = runs.ndim == 1 and len(runs) and not (runs % 1).any()
     if not whole or not 0 <= runs.min() <= runs.max() <= height * width == runs.sum():
@@ -41,7 +41,7 @@ def check_runs(mask: Mapping[str, Any]) -> None:
 
 
 def encoded_mask(mask: Any, height: int, width: int) -> Encoded:
-    """Return polygons or either kind of run-length encoding as a compressed one."""
+    """Convert polygons, or compressed or uncompressed RLE, to compressed RLE."""
     if isinstance(mask, list):
         return rle.merge(rle.frPyObjects(mask, height, width))
     return rle.frPyObjects(mask, height, width) if isinstance(mask["counts"], list) else mask
@@ -63,9 +63,8 @@ def encode_patch(patch: np.ndarray, left: int, top: int, height: int, width: int
     """Encode a mask that is given only within its box, which may stick out of the image."""
     patch = patch[max(-top, 0) : max(height - top, 0), max(-left, 0) : max(width - left, 0)]
     columns, rows = np.nonzero(np.diff(patch.T.astype(bool), prepend=False, append=False))
-    edges, repeats = np.unique(
-        (columns + max(left, 0)) * height + rows + max(top, 0), return_counts=True
-    )
+    offsets = (columns + max(left, 0)) * height + rows + max(top, 0)
+    edges, repeats = np.unique(offsets, return_counts=True)
     # A run that ends at the foot of one column may go on at the head of the next.
     edges = edges[(repeats == 1) & (edges < height * width)]
     runs = np.diff(edges, prepend=0, append=height * width).tolist()
@@ -73,14 +72,14 @@ def encode_patch(patch: np.ndarray, left: int, top: int, height: int, width: int
 
 
 def without(encoded: Encoded, hole: Encoded) -> Encoded:
-    """Return the pixels of one compressed encoding that another lacks."""
+    """Subtract ``hole`` from ``encoded``. Both are compressed RLE."""
     runs = run_lengths(hole["counts"]).tolist()
     outside = dict(hole, counts=[0, *runs] if runs[0] else runs[1:])
     return rle.merge([encoded, encoded_mask(outside, *hole["size"])], intersect=True)
 
 
 def span(encoded: Encoded) -> tuple[slice, np.ndarray]:
-    """Return where in the flattened columns a mask starts and ends, and its pixels there."""
+    """Return the slice of the column-major image that a mask spans, and its pixels there."""
     runs = run_lengths(encoded["counts"])
     inner = runs[1 : len(runs) - len(runs) % 2]
     pixels = np.repeat(np.arange(len(inner)) % 2 == 0, inner)

@@ -28,9 +28,8 @@ def _strokes(path: str) -> tuple[list[tuple[str, np.ndarray]], int]:
         strokes = []
         for stroke in ElementTree.fromstring(content).iter("polygon"):
             points = [[float(p.findtext(k, "")) for k in "XY"] for p in stroke.iter("point")]
-            strokes += [(stroke.findtext("tag", ""), np.array(points).astype(np.int32))] * bool(
-                points
-            )
+            if points:
+                strokes.append((stroke.findtext("tag", ""), np.array(points).astype(np.int32)))
     return strokes, zlib.crc32(content)
 
 

@@ -14,7 +14,7 @@ from mmcil.errors import InputError
 from mmcil.scenario import ClassList
 
 Tags = list[set[int] | None]
-"""Per image, the ids of its classes, or None if nothing is said about it."""
+"""Per image, the ids of its classes, or None if the image is not listed."""
 Row = tuple[int, list[str]]
 
 YES = {"1", "1.0", "1,0", "1.00", "1,00", "1.00e+00", "true", "yes", "x"}
@@ -26,10 +26,10 @@ class TagTable(NamedTuple):
     """A table's content. Tags are class names, or ids where the table has numbers.
 
     Attributes:
-        tags: By image, each with its source.
+        tags: Each image's tags, paired with the line that gives them.
         columns: The classes in the header, if there is a column for each.
-        strays: The lines below the first image's that name no image.
-        titles: The lines above it that are not the header.
+        strays: The lines after the first image row that name no known image.
+        titles: The lines before the first image row, other than the header.
     """
 
     tags: dict[str, list[tuple[str | int, str]]]
@@ -38,7 +38,7 @@ class TagTable(NamedTuple):
     titles: list[str]
 
 
-def _words(cell: str, classes: ClassList) -> list[str | int]:
+def _cell_tags(cell: str, classes: ClassList) -> list[str | int]:
     def known(word: str) -> bool:
         return classes.get(word) is not None
 
@@ -51,7 +51,7 @@ def _words(cell: str, classes: ClassList) -> list[str | int]:
 
 
 def _starts_with_row_numbers(rows: list[Row]) -> bool:
-    """pandas writes such a column by default, and it would be taken for class ids."""
+    """Detect the index column that pandas writes, which would be mistaken for class ids."""
     heading, *numbers = (cells[0] for _, cells in rows)
     distinct = len(set(numbers)) == len(numbers) and all(map(str.isdecimal, numbers))
     return distinct and heading.casefold() in ROW_NUMBER_HEADINGS
@@ -75,7 +75,7 @@ def _image_first(rows: list[Row], find: Callable[[str], str | None]) -> list[Row
     return rows
 
 
-def _columns(above: list[Row], rows: list[Row], classes: ClassList, path: str) -> Row | None:
+def _class_header(above: list[Row], rows: list[Row], classes: ClassList, path: str) -> Row | None:
     """Return the header, if the table has a column of zeros and ones for each class."""
     width = max(len(cells) for _, cells in rows)
     flags = all(cell.casefold() in YES | NO for _, cells in rows for cell in cells[1:])
@@ -89,7 +89,7 @@ def _columns(above: list[Row], rows: list[Row], classes: ClassList, path: str) -
     return None
 
 
-def _ticked(header: list[str], cells: list[str], source: str) -> list[str | int]:
+def _ticked_classes(header: list[str], cells: list[str], source: str) -> list[str | int]:
     if len(cells) > len(header) or not all(cell.casefold() in YES | NO for cell in cells):
         raise InputError(f"{source} must have one 0 or 1 under each class of the header.")
     return [name for name, cell in zip(header, cells, strict=False) if cell.casefold() in YES]
@@ -107,15 +107,15 @@ def read_tag_table(path: str, find: Callable[[str], str | None], classes: ClassL
     images = {number: find(cells[0]) for number, cells in rows}
     first = next((position for position, row in enumerate(rows) if images[row[0]]), len(rows))
     own = [row for row in rows if images[row[0]]]
-    header = _columns(rows[:first], own, classes, path) if own else None
+    header = _class_header(rows[:first], own, classes, path) if own else None
     table = TagTable({}, header[1][1:] if header else [], [], [])
     faults: list[str] = []
     for position, (number, (name, *cells)) in enumerate(rows):
         source = f"Line {number} of {path}"
         if image := images[number]:
             with noting(faults):
-                words = [word for cell in cells for word in _words(cell, classes)]
-                words = _ticked(table.columns, cells, source) if header else words
+                words = [word for cell in cells for word in _cell_tags(cell, classes)]
+                words = _ticked_classes(table.columns, cells, source) if header else words
                 if header and image in table.tags and words != [w for w, _ in table.tags[image]]:
                     raise InputError(f"{source} contradicts an earlier line for {name}.")
                 table.tags[image] = table.tags.get(image, []) * (not header)
@@ -151,9 +151,8 @@ def _from_folders(path: Path, facts: Sequence[ImageFacts], classes: ClassList) -
     tags: dict[int, set[int]] = defaultdict(set)
     rows = inspected(inspect_image, [[str(path / name)] for name in listed])
     for name, row in zip(listed, rows, strict=True):
-        tags[ImageFacts(*row).checksum].add(
-            classes.find(Path(name).parts[0], f"A folder in {path}")
-        )
+        class_id = classes.find(Path(name).parts[0], f"A folder in {path}")
+        tags[ImageFacts(*row).checksum].add(class_id)
     return [tags.get(image.checksum) for image in facts]
 
 

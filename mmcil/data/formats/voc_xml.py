@@ -16,7 +16,6 @@ UNUSED_PARTS = ("part", "polygon", "segment_polygons", "robndbox")
 
 
 def is_voc(root: Element) -> bool:
-    """Return whether an XML file has VOC's form."""
     return root.tag == "annotation"
 
 
@@ -44,7 +43,7 @@ def read_annotation(image_path: str, path: str) -> AnnotatedImage:
 
 
 def read_voc(dataset: Any) -> list[AnnotatedImage]:
-    """Do the work of ``XMLDataset.load_data_list``, which drops objects that it cannot name."""
+    """Replace ``XMLDataset.load_data_list``, which silently drops objects of unknown classes."""
     root = dataset.sub_data_root or dataset.data_root or ""
     images = Folder(os.path.join(root, dataset.img_subdir), ".jpg", IMAGE_SUFFIXES)
     annotations = Folder(os.path.join(root, dataset.ann_subdir), ".xml")

@@ -42,7 +42,8 @@ def _object(line: str, names: Sequence[str], keypoint_values: int, source: str) 
 
 
 def _is_like_pose(values: Sequence[float]) -> bool:
-    """The first four numbers, read as a box, hold all later points but not the second."""
+    """Return whether the first four values, read as a box, hold all points after the second."""
+    # The second point is then the box's width and height, and must lie outside the box.
     x, y, width, height = values[:4]
     second, *later = (
         (abs(px - x) <= width / 2 and abs(py - y) <= height / 2) or px == py == 0
@@ -52,7 +53,7 @@ def _is_like_pose(values: Sequence[float]) -> bool:
 
 
 def check_not_poses(images: Sequence[AnnotatedImage]) -> None:
-    """A box with two numbers per keypoint has as many numbers as a polygon."""
+    """Refuse pose labels, whose box and keypoints would otherwise be read as a polygon."""
     outlines = [found for image in images for found in image.objects if found.mask]
     if len({len(found.mask[0]) for found in outlines}) == 1:
         poses = [found for found in outlines if _is_like_pose(found.mask[0])]

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 IMAGES = 32
-SIZE = (500, 375)  # That of a typical VOC or ADE20K photograph.
+SIZE = (500, 375)  # The size of a typical VOC or ADE20K photograph.
 
 
 def write_images(folder: Path) -> list[Path]:

@@ -10,7 +10,7 @@ from mmcil.data.formats.scribbles import stroke_map
 from mmcil.data.images import present_values
 from mmcil.labels import UNLABELLED
 
-# A class's largest region is always marked, and others from this share of the image.
+# A class's largest region is always marked. Others must cover this share of the image.
 SMALLEST_REGION = 0.002
 STROKE_CORNERS = 3
 
@@ -18,7 +18,7 @@ STROKE_CORNERS = 3
 def _regions(
     mask: np.ndarray, classes: Collection[int]
 ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """Yield each region's class, its pixels' ``(N, 2)`` columns and rows, and their depth in it."""
+    """Yield each region's class, ``(N, 2)`` pixel x and y, and ``(N,)`` distances to its edge."""
     for class_id in (value for value in present_values(mask) if value in classes):
         inside = (mask == class_id).astype(np.uint8)
         _, numbers, boxes, _ = cv2.connectedComponentsWithStats(inside)
@@ -30,7 +30,7 @@ def _regions(
 
 
 def draw_points(mask: np.ndarray, classes: Collection[int], seed: int) -> list[Click]:
-    """Click once in each region, and likelier far from its edge, as people do."""
+    """Click once in each region, preferring pixels far from its edge, as people do."""
     generator = np.random.default_rng(seed)
     clicks = []
     for class_id, pixels, depth in _regions(mask, classes):
@@ -40,7 +40,7 @@ def draw_points(mask: np.ndarray, classes: Collection[int], seed: int) -> list[C
 
 
 def draw_scribbles(mask: np.ndarray, classes: Collection[int], seed: int) -> np.ndarray:
-    """Draw one bent stroke through each region. What leaves the region stays unlabelled."""
+    """Draw one bent stroke through each region. Pixels outside it stay unlabelled."""
     generator = np.random.default_rng(seed)
     strokes = [
         (class_id, generator.choice(pixels, STROKE_CORNERS, p=depth / depth.sum()))

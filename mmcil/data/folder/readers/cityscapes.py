@@ -17,7 +17,7 @@ LAST_LABEL_ID = 33
 def chosen_masks(
     files: list[str], listed: ClassFile
 ) -> tuple[list[str], ClassFile, dict[int, int]]:
-    """Return the masks to read, their classes, and the id of each value if that differs."""
+    """Return the masks to read, their classes, and any mapping from mask values to class ids."""
     standard = listed._replace(names=[*LABEL_IDS.values()])
     if masks := [name for name in files if name.lower().endswith("_labeltrainids.png")]:
         return masks, listed if listed.names else standard, {}

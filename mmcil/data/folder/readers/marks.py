@@ -18,11 +18,11 @@ from mmcil.scenario import ClassList
 from mmcil.scenario.classes import is_background
 
 Mark = tuple[Any, Sequence[Sequence[int]], str]
-"""A class name or id; the ``[x, y]`` of a click, of a line's corners, or none; and its source."""
+"""A class name or id, its ``[x, y]`` points (one for a click, none for a tag), and its source."""
 
 
 def _class_names(folder: UserFolder, marks: Iterable[Mark], used: Sequence[str]) -> list[str]:
-    """A class id is a line of the class list, in which background is 0."""
+    """Return the class names. A numeric label indexes the class list, with background at 0."""
     ids = {label: source for label, _, source in marks if type(label) is int}
     listed = folder.class_files.by_position() if ids else folder.class_files.by_name()
     if listed.names and is_background(listed.names[0]):
@@ -42,7 +42,7 @@ def marked_contents(
     form: str,
     declared: Sequence[str] = (),
 ) -> Contents:
-    """Check images, each given with its marks and its split."""
+    """Check images and build their ``Contents``. ``found`` has each image's marks and split."""
     every = [mark for marks, _ in found.values() for mark in marks]
     used = declared or sorted({label for label, *_ in every if isinstance(label, str)})
     names = _class_names(folder, every, used)
@@ -82,7 +82,6 @@ def _with_splits(
 
 
 def read_click_folder(folder: UserFolder, files: list[str]) -> Contents:
-    """Read click files."""
     marks: dict[str, list[Mark]] = defaultdict(list)
     strays = []
     for file in files:
@@ -99,7 +98,6 @@ def read_click_folder(folder: UserFolder, files: list[str]) -> Contents:
 
 
 def read_tag_folder(folder: UserFolder, files: list[str]) -> Contents:
-    """Read tables of tags."""
     classes = ClassList(dict(enumerate(folder.class_files.by_name().names)))
     marks: dict[str, list[Mark]] = defaultdict(list)
     strays, columns = [], []

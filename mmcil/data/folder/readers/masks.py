@@ -18,7 +18,7 @@ from mmcil.scenario.classes import is_background
 
 BLACK, WHITE = (0, 0, 0), (255, 255, 255)
 VOID_COLOUR = (224, 224, 192)
-"""VOC's outlines."""
+"""The colour of the ignored outlines in VOC's masks."""
 
 
 class Region(NamedTuple):
@@ -117,13 +117,12 @@ class _Decoder:
             return [known[v] for v in levels] if known.keys() >= set(levels) else None
         if regions[0].value is None or regions[0].colour is None:
             return None
-        # Saving a grey image with a palette, as GIF must, numbers its shades as they come.
+        # A grey image saved with a palette, as in GIF, has arbitrary indices for its shades.
         voided = form != "JPEG" and any(region.value == IGNORED for region in regions)
         if self.count == 2 and {*levels} <= {0, 255} and not voided:
             return [level // 255 for level in levels]
-        valid = all(v < self.count or v == IGNORED for v in levels) and len({*levels}) == len(
-            levels
-        )
+        distinct = len(set(levels)) == len(levels)
+        valid = distinct and all(v < self.count or v == IGNORED for v in levels)
         return levels if valid and any(0 < v < IGNORED for v in levels) else None
 
     def __call__(self, regions: Sequence[Region], form: str, path: str) -> list[int]:
@@ -143,7 +142,7 @@ class _Decoder:
 
 
 def _read_255_as_foreground(contents: Contents) -> None:
-    """Binary masks are often saved as 0 and 255, but 255 means ignore."""
+    """Read 255 as class 1 in binary masks of 0 and 255. Elsewhere 255 means ignore."""
     marked = [sample for sample in contents.samples if IGNORED in sample["counts"]]
     if not marked or any(sample["counts"].keys() - {0, IGNORED} for sample in marked):
         return
@@ -197,17 +196,11 @@ def read_masks(folder: UserFolder, kind: str) -> Contents:
             with noting(folder.faults):
                 samples.append(dict(_sample(mask, row, decode), img_path=image, split=splits[name]))
     names = listed.names
-    contents = Contents(
-        folder.root,
-        "mask files",
-        kind,
-        names,
-        next((i for i, name in enumerate(names) if is_background(name, i)), None),
-        samples[::-1],
-        raw_values={i: " ".join(map(str, c)) for i, c in enumerate(listed.colours)},
-        colours={i: c for i, (c, _) in decode.seen_colours.items()}
-        | dict(enumerate(listed.colours)),
-    )
+    background = next((i for i, name in enumerate(names) if is_background(name, i)), None)
+    contents = Contents(folder.root, "mask files", kind, names, background, samples[::-1])
+    contents.raw_values = {i: " ".join(map(str, c)) for i, c in enumerate(listed.colours)}
+    contents.colours = {i: colour for i, (colour, _) in decode.seen_colours.items()}
+    contents.colours.update(enumerate(listed.colours))
     if kind == "masks":
         _read_255_as_foreground(contents)
     if contents.background is None:

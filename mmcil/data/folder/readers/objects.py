@@ -26,7 +26,7 @@ from mmcil.scenario.classes import is_background, plain_name
 
 T = TypeVar("T")
 Found = dict[str, tuple[T, str]]
-"""By an image's name in the folder, its labels and its split."""
+"""Maps an image's relative path to its labels and its split."""
 
 _UPLOAD_PREFIX = re.compile(r"[0-9a-f]{8}-(?=[^/]+$)")
 """What Label Studio puts before the name of an uploaded file."""
@@ -59,8 +59,8 @@ def _contents(
     return Contents(folder.root, form, "objects", names, 0, samples, raw_values, {}, faults, notes)
 
 
-def _annotated(folder: UserFolder, files: list[str]) -> Found[str]:
-    """Labelling tools save nothing for an image that nobody has opened yet."""
+def _annotation_paths(folder: UserFolder, files: list[str]) -> Found[str]:
+    """Return each image's annotation path and split. Images without a file are left out."""
     splits = folder.splits("main")
     paths = folder.annotations(files, splits)
     folder.leave_out([name for name in splits if name not in paths], "have no annotation file")
@@ -70,7 +70,7 @@ def _annotated(folder: UserFolder, files: list[str]) -> Found[str]:
 def read_voc_folder(folder: UserFolder, files: list[str]) -> Contents:
     """Read one XML file per image."""
     found = {}
-    for name, (path, split) in _annotated(folder, files).items():
+    for name, (path, split) in _annotation_paths(folder, files).items():
         with noting(folder.faults):
             found[name] = read_annotation(folder.path(name), path), split
     for tag in UNUSED_PARTS:
@@ -114,7 +114,7 @@ def read_yolo_folder(folder: UserFolder, files: list[str]) -> Contents:
 def _drawn_contents(
     folder: UserFolder, found: Found[Canvas], form: str, declared: Sequence[str] = ()
 ) -> Contents:
-    """Read the fullest kind of label that any image has: objects, or marks, or else tags."""
+    """Read the richest kind of label that any image has: objects, points and lines, or tags."""
     canvases = [canvas for canvas, _ in found.values()]
     unused = defaultdict(list)
     for kind, source in (pair for canvas in canvases for pair in canvas.unused):
@@ -139,20 +139,19 @@ def _drawn_contents(
 def read_labelme_folder(folder: UserFolder, files: list[str]) -> Contents:
     """Read one JSON file per image."""
     found = {}
-    for name, (path, split) in _annotated(folder, files).items():
+    for name, (path, split) in _annotation_paths(folder, files).items():
         with noting(folder.faults):
             found[name] = read_labelme(path), split
     flagged = [name for name, (canvas, _) in found.items() if IGNORE_NAME in canvas.tags]
     folder.leave_out(flagged, f"are flagged {IGNORE_NAME}")
-    for name in flagged:
-        del found[name]
+    found = {name: pair for name, pair in found.items() if IGNORE_NAME not in pair[0].tags}
     return _drawn_contents(folder, found, "LabelMe JSON")
 
 
-def _located(
+def _locate_images(
     folder: UserFolder, listed: Iterable[tuple[str, str, str | None, T]], form: str
 ) -> Found[T]:
-    """Find images, each given as a file, its name there, any split there, and its labels."""
+    """Find the images of ``(annotation file, image name, split or None, labels)`` entries."""
     splits, files = folder.splits("main"), dict[str, str]()
     found: Found[T] = {}
     for file, given, subset, labels in listed:
@@ -172,8 +171,8 @@ def _located(
     return found
 
 
-def _without_crowds_only(folder: UserFolder, found: Found[AnnotatedImage]) -> None:
-    """CVAT and others save every painted mask as a crowd, which a detector would never learn."""
+def _unflag_crowd_only_classes(folder: UserFolder, found: Found[AnnotatedImage]) -> None:
+    """Unflag classes that have only crowds, since CVAT saves every painted mask as a crowd."""
     objects = [x for image, _ in found.values() for x in image.objects]
     single = {plain_name(x.name) for x in objects if not x.ignored}
     crowds = {x.name for x in objects if plain_name(x.name) not in single}
@@ -193,26 +192,24 @@ def read_coco_folder(folder: UserFolder, files: Mapping[str, Any]) -> Contents:
             declared += coco_classes(content)
             if any(found.get("keypoints") for found in content["annotations"]):
                 folder.notes.append(f"The keypoints in {file} are left out.")
-    found = _located(folder, listed, "COCO JSON")
+    found = _locate_images(folder, listed, "COCO JSON")
     found = {n: (image._replace(path=folder.path(n)), s) for n, (image, s) in found.items()}
-    _without_crowds_only(folder, found)
+    _unflag_crowd_only_classes(folder, found)
     return _contents(folder, found, "COCO JSON", declared)
 
 
 def read_cvat_folder(folder: UserFolder, files: Mapping[str, Element]) -> Contents:
-    """Read CVAT's XML files."""
     listed, declared = [], []
     for file, root in files.items():
         canvases, names = read_cvat(root, folder.take(file))
         listed += [(file, canvas.image, canvas.split, canvas) for canvas in canvases]
         declared += [name for name in names if name != IGNORE_NAME]
-    return _drawn_contents(folder, _located(folder, listed, "CVAT XML"), "CVAT XML", declared)
+    return _drawn_contents(folder, _locate_images(folder, listed, "CVAT XML"), "CVAT XML", declared)
 
 
 def read_label_studio_folder(folder: UserFolder, files: Mapping[str, Any]) -> Contents:
-    """Read Label Studio's JSON files."""
     form, listed = "Label Studio JSON", []
     for file, tasks in files.items():
         canvases = read_label_studio(tasks, folder.take(file))
         listed += [(file, canvas.image, None, canvas) for canvas in canvases]
-    return _drawn_contents(folder, _located(folder, listed, form), form)
+    return _drawn_contents(folder, _locate_images(folder, listed, form), form)

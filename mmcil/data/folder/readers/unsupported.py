@@ -20,7 +20,7 @@ JSON_FORMATS = [
     ({"filename", "regions"}, "VGG Image Annotator's format", COCO),
     ({"image_id", "score"}, "a list of COCO results", "Give a file with images and categories."),
 ]
-"""Each is the keys of the file or of its first record, a name, and advice."""
+"""Each entry has the keys that identify a file or its first record, a format name, and advice."""
 SUFFIX_FORMATS = {
     (".tfrecord", ".record"): ("a TFRecord file", COCO),
     (".ndjson", ".jsonl"): ("a file of JSON lines", COCO),
@@ -46,7 +46,7 @@ def _table_format(path: str) -> tuple[str, str]:
 
 
 def describe_rare(layout: Layout) -> str | None:
-    """Return what one of the unread files is, and the remedy."""
+    """Return a message on the first unread file in a known but unsupported format, if any."""
     for suffixes in ((".json",), (".csv", ".tsv"), *SUFFIX_FORMATS):
         names = [name for name in layout.ending(*suffixes) if name in layout.unread]
         for path in map(layout.path, sampled(names)):

@@ -35,10 +35,9 @@ def spread(scores: Iterable[Score]) -> Spread:
 
 
 def averaged(records: Sequence[Mapping[str, Score]]) -> dict[str, Spread]:
-    """Summarise each key. A harmonic mean is that of the averaged scores, as in the thesis."""
-    keys = dict.fromkeys(key for record in records for key in record)
-    summary = {key: spread(record.get(key) for record in records) for key in keys}
-    for key in (key for key in keys if key == "hm" or key.endswith("/hm")):
+    """Average each metric over runs. As in the thesis, ``hm`` uses the averaged old and new."""
+    summary = _spread_by_key(records)
+    for key in (key for key in summary if key == "hm" or key.endswith("/hm")):
         old, new = (summary.get(key[:-2] + group, Spread()).mean for group in ("old", "new"))
         if old is not None and new is not None:
             summary[key] = Spread(harmonic_mean([max(old, 0), max(new, 0)]))
@@ -73,7 +72,7 @@ class Row:
     """Runs that differ only by seed, fold or trial.
 
     Attributes:
-        varied: The keys that tell it from the same method's other rows, with its values.
+        varied: The config values that distinguish this row from the method's other rows.
     """
 
     def __init__(
@@ -83,7 +82,7 @@ class Row:
 
     @cached_property
     def scores(self) -> dict[str, Spread]:
-        """By metric."""
+        """The final scores by metric, averaged over the runs."""
         groups = self.by_group if len(self.runs[0].steps) > 2 else {}
         spans = {f"classes/{span}": score for span, score in groups.items()}
         return averaged([run_scores(run) for run in self.runs]) | spans
@@ -96,21 +95,21 @@ class Row:
 
     @cached_property
     def per_class(self) -> dict[str, Spread]:
-        """The last step's scores."""
+        """The last step's scores by class."""
         return self.per_class_at(-1)
 
     def per_class_at(self, position: int) -> dict[str, Spread]:
         """Return one step's scores by class."""
-        return _by_name([run.steps[position]["per_class"] for run in self.runs])
+        return _spread_by_key([run.steps[position]["per_class"] for run in self.runs])
 
     @cached_property
     def forgotten(self) -> dict[str, Spread]:
-        """By class."""
-        return _by_name([forgetting(run) for run in self.runs])
+        """Each class's forgetting: its best score minus its last."""
+        return _spread_by_key([forgetting(run) for run in self.runs])
 
     @cached_property
     def by_group(self) -> dict[str, Spread]:
-        """The last step's mean over each step's classes, by their positions, such as ``16-20``."""
+        """The final mean score of the classes that each step added, keyed like ``16-20``."""
 
         def means(run: Run) -> dict[str, Score]:
             found, start, last = {}, 1, run.steps[-1]["per_class"]
@@ -119,9 +118,9 @@ class Row:
                 found[span], start = mean(map(last.get, names)), start + len(names)
             return found
 
-        return _by_name([means(run) for run in self.runs])
+        return _spread_by_key([means(run) for run in self.runs])
 
 
-def _by_name(records: Sequence[Mapping[str, Score]]) -> dict[str, Spread]:
+def _spread_by_key(records: Sequence[Mapping[str, Score]]) -> dict[str, Spread]:
     names = dict.fromkeys(name for record in records for name in record)
     return {name: spread(record.get(name) for record in records) for name in names}

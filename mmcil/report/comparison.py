@@ -12,7 +12,7 @@ from mmcil.report.runs import Run
 REPEATS = ("seed", "fold", "trial", "processes")
 """Runs that differ in these protocol keys alone are averaged."""
 TASK_KEYS = ("task", "setting", "order", "shots", "strict", "classes")
-"""These make a table's columns."""
+"""Runs that differ in these protocol keys go into different columns of a table."""
 METHOD_KEYS = (
     "method",
     "labels",
@@ -26,7 +26,7 @@ METHOD_KEYS = (
     "effective_batch",
     "norm_batch",
 )
-"""These and the config make its rows. Any other key makes another table."""
+"""These keys and the config tell rows apart. Any other protocol key starts another table."""
 MOST_KEYS_NAMED = 4
 
 Facts = Mapping[str, Any]
@@ -73,13 +73,13 @@ def _grouped(runs: Iterable[Run], facts: Callable[[Run], Facts]) -> list[tuple[F
     return list(groups.values())
 
 
-def _differing(facts: Sequence[Facts]) -> list[str]:
+def _differing_keys(facts: Sequence[Facts]) -> list[str]:
     keys = dict.fromkeys(key for own in facts for key in own)
     return [key for key in keys if any(own.get(key) != facts[0].get(key) for own in facts)]
 
 
-def _described(values: Facts, most: int = MOST_KEYS_NAMED) -> str:
-    """Name each key by its shortest unambiguous end."""
+def _describe_values(values: Facts, most: int = MOST_KEYS_NAMED) -> str:
+    """Format values as ``key=value``, shortening dotted keys where that is unambiguous."""
     ends = Counter(key.rpartition(".")[2] for key in values)
     words = []
     for key, value in list(values.items())[:most]:
@@ -121,13 +121,13 @@ def _rows(runs: Sequence[Run]) -> list[Row]:
         by_method[str(facts["method"] or "run")].append((facts, same))
     rows, used = [], Counter[str]()
     for method, groups in by_method.items():
-        keys = [key for key in _differing([facts for facts, _ in groups]) if key != "progress"]
+        keys = [key for key in _differing_keys([facts for facts, _ in groups]) if key != "progress"]
         # A key that both the protocol and the config record is named once.
         if "train_dataloader.batch_size" in keys:
             keys = [key for key in keys if key not in ("effective_batch", "norm_batch")]
         for facts, same in groups:
             varied = {key: facts.get(key) for key in keys}
-            remarks = "; ".join(filter(None, [_described(varied), facts["progress"]]))
+            remarks = "; ".join(filter(None, [_describe_values(varied), facts["progress"]]))
             label = f"{method} ({remarks})" if remarks else method
             used[label] += 1
             rows.append(Row(same, label + f" #{used[label]}" * (used[label] > 1), varied))
@@ -147,9 +147,9 @@ def compare(runs: Sequence[Run]) -> list[Benchmark]:
     """Return the runs' benchmarks, in the order in which they first appear."""
     within = (*REPEATS, *TASK_KEYS, *METHOD_KEYS)
     groups = _grouped(runs, lambda run: {k: v for k, v in run.protocol.items() if k not in within})
-    keys = _differing([facts for facts, _ in groups])
-    # Every key is named here, since any of them may be all that parts two tables.
+    keys = _differing_keys([facts for facts, _ in groups])
+    # Every key is named here, since any of them may be the only difference between two tables.
     return [
-        Benchmark(_tasks(same), _described({key: facts.get(key) for key in keys}, len(keys)))
+        Benchmark(_tasks(same), _describe_values({key: facts.get(key) for key in keys}, len(keys)))
         for facts, same in groups
     ]

@@ -1,4 +1,4 @@
-"""What a run's step folders add to its scores: where pixels went, and pictures."""
+"""Report details from a run's step folders: pixel confusion and preview images."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -24,14 +24,14 @@ class Strip(NamedTuple):
 
 
 def _step_file(run: Run, step: int, name: str) -> dict[str, Any]:
-    """A folder may have been copied without its steps, which costs only these extras."""
+    """Read a step's record, or return ``{}`` if the run was copied without its steps."""
     with suppress(InputError, OSError):
         return read_record(step_folder(run.folder, step) / name)
     return {}
 
 
 def pixel_flows(row: Row) -> dict[str | None, list[float]]:
-    """Return the percentages of ``DESTINATIONS`` for each old class, and under None for all."""
+    """Return the percentage of each old class's pixels per ``DESTINATIONS``. None is the total."""
     counts: dict[str | None, list[int]] = {None: [0] * len(DESTINATIONS)}
     for run in row.runs:
         last = run.steps[-1]
@@ -73,9 +73,8 @@ class Galleries:
             drawings = [(title, entry and entry["prediction"]) for title, entry in entries.items()]
             lost = f": {found['worst']} fell by {found['rank'][0]:.0f}" * (found["rank"][0] >= 1)
             number = self.photos.setdefault(found["photo"], len(self.photos))
-            strips.append(
-                Strip(number, found["aspect"], name + lost, [("truth", truth), *drawings])
-            )
+            drawings.insert(0, ("truth", truth))
+            strips.append(Strip(number, found["aspect"], name + lost, drawings))
         return dict(strips=strips, legend=files[-1]["legend"]) if strips else None
 
     def views(self, rows: Sequence[Row]) -> dict[str, dict[str, Any]]:

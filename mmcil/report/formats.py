@@ -1,4 +1,4 @@
-"""Tables as plain text, Markdown, LaTeX and CSV. Names stay text in each."""
+"""Renders tables as plain text, Markdown, LaTeX and CSV, escaping names for each format."""
 
 import csv
 import io
@@ -84,9 +84,8 @@ def as_latex(table: Table) -> str:
         headings.append(rf"\multicolumn{{{len(own)}}}{{c}}{{{latex_text(heading)}}}")
         rules.append(rf"\cmidrule(lr){{{start}-{start + len(own) - 1}}}")
         start += len(own)
-    ours, theirs = (
-        [r for r in table.rows if (r[0] in table.published) == p] for p in (False, True)
-    )
+    ours = [row for row in table.rows if row[0] not in table.published]
+    theirs = [row for row in table.rows if row[0] in table.published]
     return "\n".join(
         [
             r"\begin{table}",
@@ -107,8 +106,8 @@ def as_latex(table: Table) -> str:
     )
 
 
-def _inert(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
+def _escape_formula(value: Any) -> Any:
+    """Prefix a quote to text that a spreadsheet would otherwise run as a formula."""
     starts_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{value}" if starts_formula else value
 
@@ -137,9 +136,6 @@ def as_csv(benchmarks: Sequence[Benchmark]) -> str:
                 records.append({"method": found.label, **where, **dict(_figures(found.scores))})
     columns = list(dict.fromkeys(key for record in records for key in record))
     text = io.StringIO()
-    lines: list[list[Any]] = [
-        columns,
-        *([record.get(key) for key in columns] for record in records),
-    ]
-    csv.writer(text).writerows([*map(_inert, line)] for line in lines)
+    lines: list[list[Any]] = [columns, *([*map(record.get, columns)] for record in records)]
+    csv.writer(text).writerows([*map(_escape_formula, line)] for line in lines)
     return text.getvalue()

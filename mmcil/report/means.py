@@ -16,7 +16,7 @@ def mean(scores: Iterable[Score]) -> Score:
 def group_means(
     scores: Sequence[Score], old: Sequence[int], new: Sequence[int]
 ) -> dict[str, float]:
-    """Return those of ``all``, ``old`` and ``new`` that are defined, from one score per class."""
+    """Return the ``all``, ``old`` and ``new`` means of per-class scores, where defined."""
     groups = {"all": [*old, *new], "old": old, "new": new}
     means = {name: mean(scores[c] for c in channels) for name, channels in groups.items()}
     return {name: value for name, value in means.items() if value is not None}

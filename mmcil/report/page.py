@@ -1,4 +1,4 @@
-"""The HTML page. What shows the user's images, or names them, is kept apart from it."""
+"""The HTML report. The user's images and their names go into a separate folder by default."""
 
 import base64
 from collections import defaultdict
@@ -17,7 +17,7 @@ from mmcil.report.evidence import DESTINATIONS, Galleries, pixel_flows
 from mmcil.report.runs import Run
 from mmcil.report.table import benchmark_tables, class_table
 
-# Past these a page gets slow to write and to open. Its tables, and a CSV file, have every run.
+# Limits that keep the page fast. The tables and the CSV file still have every run.
 MOST_TASKS, MOST_ROWS, MOST_CHARTS = 12, 12, 40
 SCRIPT = "galleries.js"
 
@@ -34,7 +34,7 @@ def best_rows(task: Task) -> list[Row]:
 
 
 def titled_charts(benchmarks: Sequence[Benchmark]) -> list[tuple[Task, plots.Chart]]:
-    """Return the charts of the first tasks. Those across tasks go with a benchmark's first."""
+    """Return each chart with its task. Charts across tasks go with the benchmark's first task."""
     charts = []
     for benchmark in benchmarks:
         charts += [(benchmark.tasks[0], chart) for chart in plots.shots_charts(benchmark.tasks)]
@@ -68,7 +68,7 @@ def _details(
 
 
 def _verdict(run: Run) -> list[verdict.Section]:
-    """A run of ``extend`` has a verdict, which stands in place of the benchmarks' tables."""
+    """Return the verdict of an ``extend`` run, which replaces the benchmark tables."""
     path = run.folder / verdict.SUMMARY
     record = read_record(path) if path.exists() else {}
     return verdict.sections(record) if "exported" in record else []
@@ -83,7 +83,7 @@ def _templates() -> Environment:
 def _gallery_files(
     views: Sequence[Any], galleries: Galleries, folder: str | None
 ) -> dict[str, bytes]:
-    """Return the script that fills the page's galleries, and its pictures unless it holds them."""
+    """Return the gallery script and its pictures. With no ``folder``, it embeds the pictures."""
     files, names = {}, dict[str, str]()
 
     def address(picture: str, kind: str) -> str:
@@ -95,23 +95,16 @@ def _gallery_files(
 
     macros: Any = _templates().get_template("gallery.html").module
     photos = galleries.photos.items()
-    script = (
-        _templates()
-        .get_template(SCRIPT)
-        .render(
-            styles="".join(
-                f".photo{n}{{background-image:url({address(x, 'jpeg')})}}" for x, n in photos
-            ),
-            galleries=[str(macros.views(view, address)) for view in views],
-        )
-    )
+    styles = "".join(f".photo{n}{{background-image:url({address(x, 'jpeg')})}}" for x, n in photos)
+    rendered = [str(macros.views(view, address)) for view in views]
+    script = _templates().get_template(SCRIPT).render(styles=styles, galleries=rendered)
     return {**files, SCRIPT: script.encode(errors="replace")}
 
 
 def as_html(
     benchmarks: Sequence[Benchmark], problems: Sequence[str], folder: str | None
 ) -> tuple[str, dict[str, bytes]]:
-    """Return the page, and the files for the folder of this name. Without one it holds them."""
+    """Return the page and the files to put in ``folder``. With no folder, the page embeds them."""
     tasks = [(benchmark, task) for benchmark in benchmarks for task in benchmark.tasks]
     charts, galleries = titled_charts(benchmarks[:MOST_TASKS]), Galleries()
     details = [
@@ -121,19 +114,16 @@ def as_html(
     runs = [run for _, task in tasks for row in task.rows for run in row.runs]
     views = [own["galleries"] for own in details if own["galleries"]]
     files = _gallery_files(views, galleries, folder) if views else {}
-    page = (
-        _templates()
-        .get_template("page.html")
-        .render(
-            verdict=_verdict(runs[0]) if len(runs) == 1 else [],
-            tables=[table for benchmark in benchmarks for table in benchmark_tables(benchmark)],
-            problems=problems,
-            details=details,
-            tasks_left_out=len(tasks) - len(details),
-            pictures=folder,
-            script_address=files and folder and f"{quote(folder)}/{SCRIPT}",
-            script="" if folder else files.pop(SCRIPT, b"").decode(),
-            destinations=DESTINATIONS,
-        )
+    template = _templates().get_template("page.html")
+    page = template.render(
+        verdict=_verdict(runs[0]) if len(runs) == 1 else [],
+        tables=[table for benchmark in benchmarks for table in benchmark_tables(benchmark)],
+        problems=problems,
+        details=details,
+        tasks_left_out=len(tasks) - len(details),
+        pictures=folder,
+        script_address=files and folder and f"{quote(folder)}/{SCRIPT}",
+        script="" if folder else files.pop(SCRIPT, b"").decode(),
+        destinations=DESTINATIONS,
     )
     return page, files

@@ -29,7 +29,7 @@ LONGEST_LABEL = 46
 
 
 class Chart(NamedTuple):
-    """Per line's name, its points as a position and a score."""
+    """A line chart. ``lines`` maps each line's name to its ``(x, score)`` points."""
 
     axis: str
     metric: str
@@ -45,7 +45,7 @@ def _across_steps(row: Row, metric: str) -> list[tuple[Any, Spread]]:
     return [(step, scores.get(metric, Spread())) for step, scores in row.by_step.items()]
 
 
-def _against(rows: Sequence[Row], key: str, metric: str) -> Chart:
+def _chart_against_key(rows: Sequence[Row], key: str, metric: str) -> Chart:
     lines = defaultdict(list)
     for row in (row for row in rows if key in row.varied and not row.runs[0].progress):
         others = [f"{k.rpartition('.')[2]}={v}" for k, v in row.varied.items() if k != key]
@@ -64,12 +64,12 @@ def task_charts(task: Task, best: Sequence[Row]) -> Iterator[Chart]:
         lines = {row.label: _across_steps(row, metric) for row in best[:MOST_LINES]}
         yield Chart("step", metric, lines)
     for key in dict.fromkeys(key for row in task.rows for key in row.varied):
-        charts = [_against(task.rows, key, metric) for metric in metrics]
+        charts = [_chart_against_key(task.rows, key, metric) for metric in metrics]
         yield from (chart for chart in charts if any(len(p) > 1 for p in chart.lines.values()))
 
 
 def shots_charts(tasks: Sequence[Task]) -> Iterator[Chart]:
-    """Yield charts against the number of shots, in which tasks differ and not rows."""
+    """Yield charts of score against the number of shots, with one point per task."""
     few_shot = [task for task in tasks if "shots" in task.protocol]
     if len({task.protocol["shots"] for task in few_shot}) < 2:
         return
@@ -88,19 +88,11 @@ def _draw(axes: Any, chart: Chart) -> None:
     numeric = all(type(x) in (int, float) for x in positions)
     handles = []
     for number, points in enumerate(chart.lines.values()):
-        known = [
-            (x if numeric else one_line(str(x))[:24], y) for x, y in points if y.mean is not None
-        ]
-        known.sort(key=lambda point: point[0])
-        handles.append(
-            axes.errorbar(
-                [x for x, _ in known],
-                [y.mean for _, y in known],
-                [y.deviation or 0 for _, y in known],
-                marker=MARKERS[number % len(MARKERS)],
-                clip_on=False,
-            )[0]
-        )
+        placed = [(x if numeric else one_line(str(x))[:24], y) for x, y in points]
+        known = sorted(((x, y) for x, y in placed if y.mean is not None), key=lambda p: p[0])
+        xs, means = [x for x, _ in known], [y.mean for _, y in known]
+        errors, marker = [y.deviation or 0 for _, y in known], MARKERS[number % len(MARKERS)]
+        handles.append(axes.errorbar(xs, means, errors, marker=marker, clip_on=False)[0])
     if numeric and positions and 0 < 50 * min(positions) <= max(positions) and chart.axis != "step":
         axes.set_xscale("log")
         axes.set_xticks(sorted(set(positions)), [f"{x:g}" for x in sorted(set(positions))])

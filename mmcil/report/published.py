@@ -1,4 +1,4 @@
-"""The thesis's figures, for runs that follow its protocols on its data."""
+"""Published scores from Cermelli's thesis (2023), for runs with the same protocol and data."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -40,7 +40,7 @@ def _follows(row: Row, wanted: Mapping[str, Any]) -> bool:
     folds = sorted({run.protocol["fold"] for run in row.runs if "fold" in run.protocol})
     facts = {**protocol_facts(row.runs[0].protocol), "folds": folds}
     if facts.get("backbone") == "LeakyResNet 101" and facts.get("head") == "DeepLabV3Head":
-        # The tables name the stock parts that stand in for this, the authors' own network.
+        # This is the authors' own network, which published.json lists under stock names.
         facts["backbone"] = "ResNet 101"
         facts["head"] = "ASPPHead" if wanted.get("head") == "ASPPHead" else facts["head"]
     return all(facts.get(key) == value for key, value in wanted.items())

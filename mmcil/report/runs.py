@@ -13,7 +13,7 @@ Results = Mapping[str, Any]
 
 SWEEP_CONFIG = "sweep_config.py"
 SWEEP_INTERNALS = ("base_steps", "tuning")
-# What a seed, a fold or the machine changes.
+# Config keys that vary with the seed, fold or machine, and so do not tell methods apart.
 INCIDENTAL = ("data_root.", "randomness.", "scenario.", "speed.", "load_from", "smoke")
 
 
@@ -35,7 +35,7 @@ class Run:
 
     @property
     def progress(self) -> str:
-        """Nothing for a finished run, else how far it has come."""
+        """How far an unfinished run has come, or an empty string for a finished one."""
         planned = self.results.get("planned_steps", 0)
         return f"unfinished, {len(self.steps)} of {planned} steps" * (len(self.steps) < planned)
 
@@ -67,7 +67,7 @@ def _is_step(entry: Any) -> bool:
 
 
 def _settings(folder: Path) -> dict[str, Any]:
-    """Return step 0's keys, and under ``later_steps`` those that step 1 sets otherwise."""
+    """Return step 0's config keys, plus those that step 1 changes under ``later_steps.``."""
     if not (folder / RUN_RECORD).exists():
         return {}
     try:

@@ -27,11 +27,11 @@ ACROSS_STEPS = {
 
 @dataclass
 class Table:
-    """Rows of cells, each after its label.
+    """A table of text. The first cell of each row is its label.
 
     Attributes:
-        groups: Per heading, which may be empty, its columns.
-        published: The labels of the rows that are not ours.
+        groups: Pairs of a heading, which may be empty, and its column names.
+        published: The labels of the rows that quote published scores.
     """
 
     title: str
@@ -79,7 +79,7 @@ def _columns(rows: Sequence[Row]) -> list[str]:
     return [*columns, *[FORGETTING] * (longest > 1), *over_steps]
 
 
-def _short(column: str) -> str:
+def _column_title(column: str) -> str:
     return column.replace(OVER_STEPS, "steps: ").replace(WITH_BACKGROUND, "all with background")
 
 
@@ -87,7 +87,7 @@ def _cells(scores: Mapping[str, Spread], columns: Sequence[str]) -> list[str]:
     return [str(scores.get(column, Spread())) for column in columns]
 
 
-def _explained(columns: Sequence[str]) -> list[str]:
+def _column_notes(columns: Sequence[str]) -> list[str]:
     shown = {f"{OVER_STEPS}all" if c.startswith(OVER_STEPS) else c for c in columns}
     return [text for key, text in {**EXTRAS, **ACROSS_STEPS}.items() if text and key in shown]
 
@@ -105,8 +105,8 @@ def runs_table(named: Mapping[str, Sequence[Results]]) -> Table:
     rows = [Row([*map(Run, runs)], name) for name, runs in named.items()]
     columns = _columns(rows) if rows else []
     lines = [[row.label, *_cells(row.scores, columns), str(len(row.runs))] for row in rows]
-    notes = [*dict.fromkeys(caption(row.runs[0].protocol) for row in rows), *_explained(columns)]
-    return Table("", "run", [("", [*map(_short, columns), "runs"])], lines, notes)
+    notes = [*dict.fromkeys(caption(row.runs[0].protocol) for row in rows), *_column_notes(columns)]
+    return Table("", "run", [("", [*map(_column_title, columns), "runs"])], lines, notes)
 
 
 def _methods_by_task(benchmark: Benchmark, tasks: Sequence[Task]) -> Table:
@@ -117,15 +117,14 @@ def _methods_by_task(benchmark: Benchmark, tasks: Sequence[Task]) -> Table:
     groups, notes = [], [caption(benchmark.protocol)]
     for task, quoted in zip(tasks, published, strict=True):
         columns = _columns(task.rows)
-        columns += dict.fromkeys(
-            k for row in quoted.values() for k in row.scores if k not in columns
-        )
-        groups.append((task.label, [*map(_short, columns), "runs"]))
+        published_keys = dict.fromkeys(key for row in quoted.values() for key in row.scores)
+        columns += [key for key in published_keys if key not in columns]
+        groups.append((task.label, [*map(_column_title, columns), "runs"]))
         cells = {row.label: [*_cells(row.scores, columns), str(len(row.runs))] for row in task.rows}
         cells |= {label: [*_cells(row.scores, columns), ""] for label, row in quoted.items()}
         for label, line in lines.items():
             line += cells.get(label, [""] * (len(columns) + 1))
-        notes += [*_explained(columns), *(row.note for row in quoted.values())]
+        notes += [*_column_notes(columns), *(row.note for row in quoted.values())]
     if any(len(row.runs) > 1 for task in tasks for row in task.rows):
         notes.append("± is the sample standard deviation over seeds, folds and trials.")
     if theirs:
@@ -141,25 +140,17 @@ def _methods_by_task(benchmark: Benchmark, tasks: Sequence[Task]) -> Table:
 
 def _by_group(benchmark: Benchmark, task: Task) -> Table:
     columns = list(dict.fromkeys(span for row in task.rows for span in row.by_group))
-    return Table(
-        f"{benchmark.title}: {task.label}, by each step's classes",
-        "method",
-        [("", columns)],
-        [[row.label, *_cells(row.by_group, columns)] for row in task.rows],
-        ["After the last step. Classes are numbered as they were added, without background."],
-    )
+    title = f"{benchmark.title}: {task.label}, by each step's classes"
+    lines = [[row.label, *_cells(row.by_group, columns)] for row in task.rows]
+    note = "After the last step. Classes are numbered as they were added, without background."
+    return Table(title, "method", [("", columns)], lines, [note])
 
 
 def class_table(benchmark: Benchmark, task: Task, rows: Sequence[Row]) -> Table:
     """Return each class's last score, and how much of its best it has lost."""
     names = dict.fromkeys(name for row in rows for name in row.per_class)
-    lines = [
-        [
-            name,
-            *(str(x.get(name, Spread())) for row in rows for x in (row.per_class, row.forgotten)),
-        ]
-        for name in names
-    ]
+    columns = [scores for row in rows for scores in (row.per_class, row.forgotten)]
+    lines = [[name, *(str(scores.get(name, Spread())) for scores in columns)] for name in names]
     groups = [(row.label, ["score", FORGETTING]) for row in rows]
     return Table(f"{benchmark.title}: {task.label}, by class", "class", groups, lines)
 

@@ -10,7 +10,7 @@ from mmcil.report.means import Score
 
 SUMMARY = "extension.json"
 NOTABLE_LOSS = 5
-"""In points. An old class that loses more is named."""
+"""An old class that loses more than this many points is named in the verdict."""
 
 
 class Section(NamedTuple):
@@ -24,11 +24,15 @@ def _shown(score: Score) -> str:
     return "not measured" if score is None else f"{score:.1f}"
 
 
+def _before_after(scores: Mapping[str, Score]) -> list[str]:
+    return [_shown(scores["before"]), _shown(scores["after"])]
+
+
 def _images(count: int, kind: str) -> str:
     return f"{count} {kind.removesuffix('s') if count == 1 else kind}"
 
 
-def _taught(verdict: Mapping[str, Any]) -> list[Section]:
+def _taught_class_sections(verdict: Mapping[str, Any]) -> list[Section]:
     where = f"the folder's {_images(verdict['compared_images'], verdict['compared_on'])}"
     caveat = "These images were chosen for the classes, so expect less where those are rare."
     if verdict["compared_on"] == "training images":
@@ -45,13 +49,13 @@ def _taught(verdict: Mapping[str, Any]) -> list[Section]:
         rows = [[n, *(_shown(own[n]) for own in columns.values())] for n in verdict["per_class"]]
         sections.append(Section(sentences, [["class", *columns], *rows]))
     if verdict["known"]:
-        rows = [[n, _shown(x["before"]), _shown(x["after"])] for n, x in verdict["known"].items()]
+        rows = [[name, *_before_after(scores)] for name, scores in verdict["known"].items()]
         sentence = f"Known classes that the folder labels, by {verdict['metric']} on {where}."
         sections.append(Section([sentence], [["class", "before", "after"], *rows]))
     return sections
 
 
-def _old(verdict: Mapping[str, Any]) -> list[Section]:
+def _old_class_sections(verdict: Mapping[str, Any]) -> list[Section]:
     if not verdict["old"]:
         return []
     if "val" in verdict:
@@ -66,23 +70,16 @@ def _old(verdict: Mapping[str, Any]) -> list[Section]:
             "Where they have no labels, the old model's predictions for the mirrored image stand "
             "in, so only the change means anything. New objects are left out."
         )
-    rows = [
-        [
-            name,
-            *(_shown(own[key]) for key in ("before", "after")),
-            f"{own['change']:+.1f} ± {own['margin']:.1f}",
-            str(own["images"]),
-        ]
-        for name, own in sorted(verdict["old"].items(), key=lambda pair: pair[1]["change"])
-    ]
+    rows = []
+    for name, own in sorted(verdict["old"].items(), key=lambda pair: pair[1]["change"]):
+        change = f"{own['change']:+.1f} ± {own['margin']:.1f}"
+        rows.append([name, *_before_after(own), change, str(own["images"])])
     return [Section([sentence], [["class", "before", "after", "change", "images"], *rows])]
 
 
 def _headline(verdict: Mapping[str, Any]) -> Section:
-    sentences = [
-        "The model was exported." if verdict["exported"] else "The model was NOT exported."
-    ]
-    sentences += verdict["reasons"]
+    outcome = "The model was exported." if verdict["exported"] else "The model was NOT exported."
+    sentences = [outcome, *verdict["reasons"]]
     if verdict["smoke"]:
         sentences.append("It comes from a smoke run, so its scores mean nothing.")
     if "old" not in verdict:
@@ -93,9 +90,8 @@ def _headline(verdict: Mapping[str, Any]) -> Section:
             f"Of the old classes {count} were measured, and they keep "
             f"{verdict['agreement']:.0f}% of their score."
         )
-    unlearned = [
-        name for name, score in verdict["per_class"].items() if score is not None and score < 1
-    ]
+    scores = verdict["per_class"]
+    unlearned = [name for name, score in scores.items() if score is not None and score < 1]
     lost = "Lost" if "val" in verdict else "By an estimate that errs towards a loss, lost"
     for names, text in (
         (unlearned, "Not learned"),
@@ -112,7 +108,11 @@ def _headline(verdict: Mapping[str, Any]) -> Section:
 
 def sections(verdict: Mapping[str, Any]) -> list[Section]:
     """Return the conclusion, and then the scores behind it, if the model could be scored."""
-    scores = [*_taught(verdict), *_old(verdict)] if "old" in verdict else []
+    scores = (
+        [*_taught_class_sections(verdict), *_old_class_sections(verdict)]
+        if "old" in verdict
+        else []
+    )
     return [_headline(verdict), *scores, *([Section(verdict["notes"])] if verdict["notes"] else [])]
 
 

@@ -67,7 +67,7 @@ def _write_html(
 
 
 def write_page(folders: Path | Sequence[Path], work_dir: Path) -> str:
-    """Write a work folder's page, under another name if a file of the user's has the usual one."""
+    """Write a work folder's ``report.html``, under a numbered name if the user has such a file."""
 
     def is_free(name: str) -> bool:
         pictures = Output(work_dir / _pictures_of(name), ORIGIN)
@@ -91,7 +91,7 @@ def make_report(
 
     Args:
         folders: Folders of runs or sweeps, or results files.
-        out: Its suffix chooses ``.html``, ``.md``, ``.csv``, ``.tex`` or ``.txt``, or for the
+        out: The file to write: ``.html``, ``.md``, ``.csv``, ``.tex`` or ``.txt``, or for the
             plots ``.pdf`` or ``.png``.
         per_class: Add a table by class. The page and the CSV file always have one.
         single_file: Put the pictures into the page, and not into a folder beside it.

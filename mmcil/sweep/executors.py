@@ -60,7 +60,7 @@ class Command:
         """submitit calls this on Slurm's warning signal, and requeues what it returns."""
         self.stop()
         if self.process is not None and self.process.returncode is None:
-            # Popen.wait is the interrupted call below this handler, and holds its own lock.
+            # This signal handler interrupted Popen.wait, which still holds its lock.
             with suppress(ChildProcessError):
                 os.waitpid(self.process.pid, 0)
         self.process = None
@@ -76,18 +76,15 @@ class LocalExecutor:
             raise InputError(f"--gpus-per-run is {gpus_per_run}, but there are {count}. Lower it.")
         visible = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(count)))
         gpus = visible.split(",")[:count]
-        groups = [
-            gpus[i : i + gpus_per_run] for i in range(0, count - gpus_per_run + 1, gpus_per_run)
-        ]
+        starts = range(0, count - gpus_per_run + 1, gpus_per_run)
+        groups = [",".join(gpus[start : start + gpus_per_run]) for start in starts]
         self.processes = gpus_per_run
         self.slots = jobs or len(groups) or 1
         self._free: SimpleQueue[dict[str, str]] = SimpleQueue()
         self._commands: list[Command] = []
         threads = max(torch.get_num_threads() // (self.slots * gpus_per_run), 1)
         for slot in range(self.slots):
-            devices = (
-                {"CUDA_VISIBLE_DEVICES": ",".join(groups[slot % len(groups)])} if groups else {}
-            )
+            devices = {"CUDA_VISIBLE_DEVICES": groups[slot % len(groups)]} if groups else {}
             self._free.put({"OMP_NUM_THREADS": str(threads), **devices})
 
     def run(self, job: Job) -> None:
@@ -127,7 +124,7 @@ class SlurmExecutor:
     def run(self, job: Job) -> None:
         submitted = self._executor(job.folder / "slurm").submit(Command(job, self.processes, {}))
         self._submitted.append(submitted)
-        # submitit's own wait needs accounting, which not every cluster keeps, to notice a kill.
+        # submitit's wait notices a killed job only through accounting, which some clusters lack.
         while _in_queue(submitted.job_id):
             time.sleep(POLL_SECONDS)
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +41,7 @@ def _axes(grid: Options) -> dict[str, list[Any]]:
 
 
 def _check_key_exists(cfg: Config, key: str) -> None:
-    """A mistyped stock key could be accepted and ignored, and its runs would all be alike."""
+    """Refuse a grid key that the config lacks, since a typo would give identical runs."""
     plain = key.removeprefix("later_steps.")
     # These sections check their own keys, and have defaults for those that a config leaves out.
     if plain.startswith(("scenario.", "speed.", "method.", "randomness.")):
@@ -56,8 +56,8 @@ def _check_key_exists(cfg: Config, key: str) -> None:
 
 def _label(point: Options) -> list[str]:
     """Name a grid point by the shortest unambiguous end of each key."""
-    ends = Counter(key.rsplit(".", 1)[-1] for key in point)
     short = {key: key.rsplit(".", 1)[-1] for key in point}
+    ends = Counter(short.values())
     return [f"{short[key] if ends[short[key]] == 1 else key}={point[key]}" for key in point]
 
 
@@ -89,17 +89,15 @@ def expand(
     for row in (row for source in sources for row in _rows(source)):
         fixed = {**row.get("options", {}), **options}
         base = load_config(row["cfg"], fixed, data_root=data_root)
-        own_grid = {
-            key: values for key, values in row.get("grid", {}).items() if key not in options
-        }
+        own_grid = {k: values for k, values in row.get("grid", {}).items() if k not in options}
         axes = _axes({**own_grid, **(grid or {})})
         for key in axes:
             _check_key_exists(base, key)
         title, averaged = row.get("name") or run_name(base), [SEED, *row.get("average", [])]
-        points = list(zip(range(MOST_RUNS + 1), product(*axes.values()), strict=False))
+        points = list(islice(product(*axes.values()), MOST_RUNS + 1))
         if len(runs) + len(points) > MOST_RUNS:
             raise InputError(f"The sweep has more than {MOST_RUNS} runs. Split it.")
-        for _, values in points:
+        for values in points:
             point = dict(zip(axes, values, strict=True))
             name = re.sub(r"[^\w.=+-]+", "_", "__".join([title, *_label(point)]))
             shown = _label({key: value for key, value in point.items() if key not in averaged})

@@ -31,7 +31,7 @@ class Job:
     base: "Job | None" = None
 
     def finished(self) -> bool:
-        """Whether its last step is scored and in its results."""
+        """Return whether the job's results include its last step."""
         results = self.folder / RESULTS
         return results.exists() and len(read_record(results)["steps"]) > self.last_step
 
@@ -50,10 +50,7 @@ class Job:
 
 
 def plan_jobs(
-    runs: Sequence[Run],
-    folder: Path,
-    bases_folder: Path,
-    last_step: int | None = None,
+    runs: Sequence[Run], folder: Path, bases_folder: Path, last_step: int | None = None
 ) -> list[Job]:
     """Return a job per run. Runs whose step 0 is equal in everything get the same base job."""
     tasks: dict[str, Task] = {}

@@ -59,9 +59,8 @@ def _tuned(runs: list[Run], tune: Options, folder: Path, executor: Executor | No
     output = Output(folder, "run", "--work-dir")
     content = {"format": FORMAT, "key": key, "rows": record}
     output.write("tuning.json", json_bytes(content))
-    return [
-        replace(run, cfg=load_config(run.cfg, {key: record[run.row]["chosen"]})) for run in runs
-    ]
+    best = {row: entry["chosen"] for row, entry in record.items()}
+    return [replace(run, cfg=load_config(run.cfg, {key: best[run.row]})) for run in runs]
 
 
 def run_sweep(
@@ -100,16 +99,14 @@ def run_sweep(
     check_count("--jobs", 1 if jobs is None else jobs)
     folder = Path(work_dir or "work_dirs/sweep" + ("_smoke" if smoke else "")).resolve()
     configs = [configs] if isinstance(configs, (str, Path)) else configs
-    runs = expand(
-        configs, grid, {**(options or {}), **({"smoke": True} if smoke else {})}, data_root
-    )
+    overrides = {**(options or {}), **({"smoke": True} if smoke else {})}
+    runs = expand(configs, grid, overrides, data_root)
     data = [own for run in runs for own in data_folders(run.cfg.to_dict())]
     check_outside(folder, "--work-dir", {"the data folder": data})
-    executor: Executor = (
-        LocalExecutor(gpus_per_run, jobs)
-        if slurm is None
-        else SlurmExecutor(gpus_per_run, jobs, slurm)
-    )
+    if slurm is None:
+        executor: Executor = LocalExecutor(gpus_per_run, jobs)
+    else:
+        executor = SlurmExecutor(gpus_per_run, jobs, slurm)
     with ExitStack() as held:
         if not dry_run:
             held.enter_context(locked(folder))

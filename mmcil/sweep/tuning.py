@@ -29,7 +29,7 @@ def parse(tune: Options) -> tuple[str, list[float]]:
 
 
 def trials(run: Run, key: str, weights: list[float]) -> dict[float | None, Run]:
-    """Return a held-out run per weight, and under None the fine-tuning reference."""
+    """Return a trial run per weight, scored on held-out images. The key None is fine-tuning."""
     holdout = run.cfg.scenario.get("holdout") or HOLDOUT
     held = load_config(run.cfg, {"scenario.holdout": holdout, "scenario.holdout_labels": "step"})
     result: dict[float | None, Run] = {
@@ -43,8 +43,7 @@ def trials(run: Run, key: str, weights: list[float]) -> dict[float | None, Run]:
 
 
 def choose(reference: float, scores: Mapping[float, float]) -> float:
-    """Return the largest weight within tolerance of ``reference``, or else the best learner."""
-    good_enough = [
-        weight for weight, score in scores.items() if score >= (1 - TOLERANCE) * reference
-    ]
+    """Return the largest weight within tolerance of ``reference``, or else the best-scoring."""
+    threshold = (1 - TOLERANCE) * reference
+    good_enough = [weight for weight, score in scores.items() if score >= threshold]
     return max(good_enough) if good_enough else max(scores, key=scores.__getitem__)

@@ -1,4 +1,4 @@
-"""Which classes each step learns, from which images, with which labels. Knows no model."""
+"""Which classes each step learns, from which images, with which labels, for any model."""
 
 from mmcil.scenario import extension, few_shot, zero_label  # noqa: F401
 from mmcil.scenario.classes import ClassList

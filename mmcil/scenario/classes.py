@@ -17,12 +17,12 @@ def tidy_name(name: str) -> str:
 
 @lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
-    """Return what all spellings of a class name have in common."""
+    """Return a class name normalised for comparison: in case, spacing and Unicode form."""
     return tidy_name(unicodedata.normalize("NFKC", name)).casefold()
 
 
 def is_background(name: str, position: int = 0) -> bool:
-    """Return whether a class stands for everything else. Only the first may use a synonym."""
+    """Return whether a name means background. Synonyms count only at position 0."""
     return plain_name(name).strip("_ ") in BACKGROUND_NAMES[: 1 if position else None]
 
 
@@ -46,20 +46,14 @@ class ClassList:
     def find(self, name_or_id: object, key: str) -> int:
         """Return the id of a class that the config ``key`` gives by name or id."""
         if isinstance(name_or_id, str):
-            class_id = self.get(name_or_id)
-            if class_id is None:
-                raise InputError(
-                    f"{key} names the unknown class {name_or_id!r}. "
-                    + suggest(name_or_id, self.names.values())
-                )
-            return class_id
-        if type(name_or_id) is not int or name_or_id not in self.names:
-            raise InputError(
-                f"{key} names the unknown class {name_or_id!r}. "
-                f"Give a name, or an id from {min(self.names)} to {max(self.names)}."
-            )
-        return name_or_id
+            if (class_id := self.get(name_or_id)) is not None:
+                return class_id
+            advice = suggest(name_or_id, self.names.values())
+        elif type(name_or_id) is int and name_or_id in self.names:
+            return name_or_id
+        else:
+            advice = f"Give a name, or an id from {min(self.names)} to {max(self.names)}."
+        raise InputError(f"{key} names the unknown class {name_or_id!r}. {advice}")
 
     def find_all(self, classes: Sequence[object], key: str) -> list[int]:
-        """Return the ids of several classes."""
         return [self.find(name_or_id, key) for name_or_id in classes]

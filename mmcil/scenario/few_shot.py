@@ -47,9 +47,8 @@ class FewShotScenario(Scenario):
         size = len(order) // self.folds
         if not size:
             raise InputError(f"scenario.folds is more than the {len(order)} classes. Lower it.")
-        new = (
-            order[self.fold :: self.folds] if self.interleaved else order[self.fold * size :][:size]
-        )
+        block = order[self.fold * size :][:size]
+        new = order[self.fold :: self.folds] if self.interleaved else block
         step = self.classes_per_step or len(new)
         later = [new[start : start + step] for start in range(0, len(new), step)]
         return [[class_id for class_id in order if class_id not in new], *later]
@@ -60,14 +59,10 @@ class FewShotScenario(Scenario):
         for step in later:
             old = [class_id for class_id in steps[-1].outputs if class_id != step.background]
             future = [class_id for class_id in classes.names if class_id not in step.outputs]
-            steps.append(
-                replace(
-                    step,
-                    supervised=step.added if self.strict else old + step.added,
-                    ignored=future + (old if self.strict == "ignore" else []),
-                    shots=self.shots * len(step.added),
-                )
-            )
+            supervised = step.added if self.strict else old + step.added
+            ignored = future + (old if self.strict == "ignore" else [])
+            shots = self.shots * len(step.added)
+            steps.append(replace(step, supervised=supervised, ignored=ignored, shots=shots))
         return steps
 
     def selection(self, classes: ClassList, index: int) -> Selection:

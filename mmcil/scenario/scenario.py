@@ -85,21 +85,17 @@ class Scenario:
         return scenario
 
     def protocol(self) -> dict[str, Any]:
-        """Return this kind of scenario's own choices that change a score."""
+        """Return the settings of this kind of scenario that affect scores, for the results."""
         if self.labels == "masks":
             return {}
         source = "files" if self.annotations else "drawn from masks"
         return {"labels": self.labels, "annotations": source, "old_tags": self.old_tags}
 
     def identity(self, step: Step) -> dict[str, Any]:
-        """Return what shapes a step's result, besides its images."""
+        """Return the settings that determine a step's result, apart from its images."""
         keys = ("setting", "background_in_means", "void", "holdout", "holdout_labels")
         own = {key: getattr(self, key) for key in (*keys, "all_val_images")}
-        seen: dict[str, Any] = {
-            "supervised": step.supervised,
-            "ignored": step.ignored,
-            "labels": step.labels,
-        }
+        seen = {key: getattr(step, key) for key in ("supervised", "ignored", "labels")}
         if step.labels != "masks" and not self.annotations:
             seen["drawing_seed"] = self.drawing_seed
         return {"steps": step.names, **own, **seen}

@@ -39,9 +39,8 @@ def partition(class_sets: ClassSets, groups: Sequence[Sequence[int]]) -> list[li
     for _, image in sorted((present[0], image) for image, present in enumerate(shown) if present):
         present = shown[image]
         combined = sum(totals[class_id] for class_id in present)
-        needs = [
-            NEED_WEIGHT * (1 - received[c] / totals[c]) + combined / totals[c] for c in present
-        ]
+        unmet = {c: 1 - received[c] / totals[c] for c in present}
+        needs = [NEED_WEIGHT * unmet[c] + combined / totals[c] for c in present]
         step = step_of[present[needs.index(max(needs))]]
         parts[step].append(image)
         received.update(class_id for class_id in present if step_of[class_id] == step)
@@ -95,26 +94,26 @@ class Selection:
 
     def train(self, class_sets: ClassSets, names: Sequence[str]) -> list[int]:
         """Return the images to train on."""
-        parts = self._parts(class_sets, names)
+        parts = self._images_by_step(class_sets, names)
         held = self._hold_out(parts, names)
         return [image for image in parts[-1] if image not in held]
 
     def candidates(self, class_sets: ClassSets, names: Sequence[str]) -> list[int]:
         """Return the step's images, held-out ones included."""
-        return self._parts(class_sets, names)[-1]
+        return self._images_by_step(class_sets, names)[-1]
 
     def all_held_out(self, class_sets: ClassSets, names: Sequence[str]) -> set[int]:
         """Return the images that this step or an earlier one holds out."""
-        return self._hold_out(self._parts(class_sets, names), names)
+        return self._hold_out(self._images_by_step(class_sets, names), names)
 
     def held_out(self, class_sets: ClassSets, names: Sequence[str]) -> list[int]:
         """Return training images that no step so far has trained on."""
-        parts = self._parts(class_sets, names)
+        parts = self._images_by_step(class_sets, names)
         held = self._hold_out(parts, names)
         return sorted(held if self.holdout_labels == "seen" else held.intersection(parts[-1]))
 
-    def _parts(self, class_sets: ClassSets, names: Sequence[str]) -> list[list[int]]:
-        """Return this step's images last, after those of the earlier steps where they matter."""
+    def _images_by_step(self, class_sets: ClassSets, names: Sequence[str]) -> list[list[int]]:
+        """Return each step's images, ending with this step. Only a holdout needs earlier ones."""
         steps = range(0 if self.holdout else self.step, self.step + 1)
         if self.setting == "all":
             return [list(range(len(names)))]
@@ -144,7 +143,7 @@ class Selection:
         return images
 
     def _hold_out(self, parts: list[list[int]], names: Sequence[str]) -> set[int]:
-        """Choose by name, so all seeds agree. An image that returns keeps its first role."""
+        """Hold out by a hash of the name, whatever the seed. An image's first step decides."""
         held: set[int] = set()
         decided: set[int] = set()
         for images in parts if self.holdout else []:

@@ -10,7 +10,7 @@ from mmcil.files import digest
 from mmcil.scenario.selection import ClassSets
 
 TRIAL_STRIDE = 20
-"""In a list of the published form, each trial starts this many entries after the one before."""
+"""In the published shot lists, each trial starts this many entries after the previous one."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Shots:
     """The rule for a step's shots. It depends on neither the method nor the seed.
 
     Attributes:
-        count: Images per class. Those of a smaller count are the first of a larger one.
+        count: Images per class. The 1-shot image is the first of the 5-shot images.
         trial: Which draw to take, from 0.
         lists: A JSON file of image names by class id or name, to use in place of a draw.
         dataset: The entry to use, if that file holds several data sets.
@@ -60,9 +60,8 @@ class Shots:
             content = json.loads(Path(str(self.lists)).expanduser().read_bytes())
             content = content.get(self.dataset, content)
             listed = content.get(str(class_id)) or content.get(name, [])
-            stems = [
-                Path(entry).stem for entry in listed[TRIAL_STRIDE * self.trial :][: self.count]
-            ]
+            entries = listed[TRIAL_STRIDE * self.trial :][: self.count]
+            stems = [Path(entry).stem for entry in entries]
         except (OSError, ValueError, AttributeError, TypeError) as error:
             raise InputError(
                 f"Cannot read scenario.shot_lists ({self.lists}): {error}. "

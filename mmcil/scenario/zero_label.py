@@ -37,12 +37,11 @@ class ZeroLabelScenario(Scenario):
         return {**super().identity(step), "unseen": step.new}
 
     def cut_order(self, classes: ClassList, background: int | None) -> list[list[int]]:
-        """Return the seen classes and the unseen ones. Tuning takes ``validation`` for unseen."""
+        """Return the seen classes and the unseen ones. In tuning, ``validation`` is unseen."""
         unseen = classes.find_all(self.unseen, "scenario.unseen")
         # A background that the model does not predict is not a seen class either.
-        others = [
-            c for c in self.class_order(classes, background) if c != classes.get("background")
-        ]
+        unpredicted = classes.get("background")
+        others = [c for c in self.class_order(classes, background) if c != unpredicted]
         seen = [class_id for class_id in others if class_id not in unseen]
         seen = seen if self.seen is None else classes.find_all(self.seen, "scenario.seen")
         validation = classes.find_all(self.validation, "scenario.validation")
@@ -65,7 +64,7 @@ class ZeroLabelScenario(Scenario):
         return [base, *(replace(base, index=i, added=[]) for i in range(1, self.cycles + 1))]
 
     def selection(self, classes: ClassList, index: int) -> Selection:
-        # Every image, so that the choice says nothing about which unseen class one shows.
+        # Use every image, so that the selection does not leak which show an unseen class.
         return Selection(step=0, groups=[list(classes.names)], holdout=self.holdout)
 
 

@@ -7,7 +7,7 @@ import warnings
 
 from mmcil.install import check_mmcv
 
-check_mmcv()  # Before anything imports the damaged one.
+check_mmcv()  # Must run before anything imports a damaged mmcv.
 
 # ruff: noqa: E402
 from mmcil.compat.checkpoints import load_from_hub, read_checkpoint, register_loaders

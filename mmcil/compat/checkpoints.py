@@ -28,14 +28,14 @@ class DamagedCheckpointError(InputError):
 
 
 def _history_statistic(owner: object, name: str) -> Any:
-    """Replace the ``getattr`` by which mmengine pickles its log buffers' four statistics."""
+    """Stand in for ``getattr``, allowing only the statistics that ``HistoryBuffer`` pickles."""
     if owner is not HistoryBuffer or name not in ("min", "max", "mean", "current"):
         raise pickle.UnpicklingError("Unsupported global: GLOBAL getattr")
     return getattr(HistoryBuffer, name)
 
 
 def _mmengine_globals() -> dict[str, Any]:
-    """Name what stock checkpoints hold besides tensors: log buffers, configs and numeric arrays."""
+    """Return the globals that stock checkpoints need for log buffers, configs and arrays."""
     builders: list[Any] = [np.zeros(0).__reduce__()[0], np.float64(0).__reduce__()[0]]
     dtypes = {type(np.dtype(code)) for code in "?bBhHiIlLqQefdU"}
     types = (HistoryBuffer, np.ndarray, np.dtype, *dtypes)
@@ -103,10 +103,9 @@ def load_from_disk(filename: str, map_location: Any = "cpu") -> dict[str, Any]:
 def load_from_url(
     url: str, model_dir: str | None = None, map_location: Any = "cpu", progress: bool = True
 ) -> dict[str, Any]:
-    """Download into torch's cache, as ``torch.hub`` does, whose own loader unpickles anything."""
-    path = Path(
-        model_dir or Path(torch.hub.get_dir(), "checkpoints"), Path(urlparse(url).path).name
-    )
+    """Download into torch's cache and load safely. ``torch.hub``'s loader unpickles anything."""
+    folder = model_dir or Path(torch.hub.get_dir(), "checkpoints")
+    path = Path(folder, Path(urlparse(url).path).name)
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         torch.hub.download_url_to_file(url, str(path), progress=progress)
@@ -117,5 +116,5 @@ def register_loaders() -> None:
     """Make every mmengine ``load_from`` and ``init_cfg`` use the loaders above."""
     CheckpointLoader.register_scheme("", load_from_disk, force=True)
     CheckpointLoader.register_scheme(HUB_PREFIX, load_from_hub, force=True)
-    # Behind https://, open-mmlab:// and torchvision://.
+    # mmengine calls this for https://, open-mmlab:// and torchvision:// checkpoints.
     mmengine.runner.checkpoint.load_url = load_from_url

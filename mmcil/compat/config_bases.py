@@ -11,7 +11,7 @@ PREFIX = "mmcil::"
 
 
 def allow_shipped_bases() -> None:
-    """Look such a base up in ``configs``, or in ``projects`` if it starts so."""
+    """Resolve ``mmcil::NAME`` in the shipped configs, and ``mmcil::projects/`` in projects."""
     stock = Config._get_cfg_path
 
     def find(name: str, including_file: str) -> tuple[str, str | None]:

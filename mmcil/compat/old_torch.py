@@ -1,4 +1,4 @@
-"""What torch 2.1 to 2.5, for which compiled mmcv was built, spell otherwise or lack."""
+"""Fallbacks for torch 2.1 to 2.5, the releases for which compiled mmcv was built."""
 
 import pickle
 import tarfile
@@ -12,7 +12,7 @@ import torch
 from mmengine.utils import digit_version
 
 MODERN = digit_version(torch.__version__)[:2] >= (2, 6)
-"""Whether ``weights_only`` is sound and takes further types, and optimisers fuse on a CPU."""
+"""Whether torch has a safe, extensible ``weights_only``, and fused optimisers on the CPU."""
 
 TENSOR_PARTS = {
     "collections": ("OrderedDict", "Counter"),
@@ -24,17 +24,16 @@ TENSOR_PARTS = {
 
 
 def grad_scaler(device: str) -> Any:
-    """Return a loss scaler. Older ones only act on a GPU."""
+    """Return a ``GradScaler``. On old torch it only acts on a GPU."""
     return torch.amp.GradScaler(device) if MODERN else torch.cuda.amp.GradScaler()
 
 
 def autocasts_on_cpu() -> bool:
-    """Return whether a CPU autocast is in force."""
     return torch.is_autocast_enabled("cpu") if MODERN else torch.is_autocast_cpu_enabled()
 
 
 def restricted_load(path: Path, map_location: Any, further: Mapping[str, Any]) -> Any:
-    """Load tensors and the ``further`` globals alone. ``weights_only`` has CVE-2025-32434 here."""
+    """Unpickle only tensors and ``further`` globals. Old ``weights_only`` has CVE-2025-32434."""
 
     class Unpickler(pickle.Unpickler):
         def find_class(self, module: str, name: str) -> Any:

@@ -1,4 +1,4 @@
-"""Every use of a private part of mmengine, mmseg, mmdet or torch, so that one file can break."""
+"""All uses of private mmengine, mmseg, mmdet and torch APIs, so upgrades break only this file."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 
 def change_class(layer: nn.Module, new_class: type[nn.Module]) -> None:
-    """Change how a layer computes. Its parameters, hooks and users remain the same objects."""
+    """Swap a layer's class in place, keeping its parameters, hooks and references to it."""
     layer.__class__ = new_class
 
 
@@ -32,7 +32,7 @@ def base_files(path: Path) -> list[Path]:
 
 
 def is_new_style(path: Path) -> bool:
-    """Return whether a config file imports its parts and bases, where others name them."""
+    """Return whether a config is in mmengine's pure-Python style, with lazy imports."""
     return Config._is_lazy_import(str(path))
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from mmcil.prepare.archives import Archive, Paths, check_counts, new_folder, obtain, unpack
+from mmcil.prepare.archives import Archive, Paths, check_counts, unpack_if_missing
 
 FOLDER = "ADEChallengeData2016"
 ADE = Archive(
@@ -21,12 +21,8 @@ def _complete_pairs(root: Path, split: str) -> int:
 def prepare_ade(out: str | Path, archives: Paths = (), verify: bool = True) -> Path:
     """Create ``out/ADEChallengeData2016`` and return it. The arguments are ``prepare_voc``'s."""
     root = Path(out) / FOLDER
-    if not root.exists():
-        archive = obtain(ADE, Path(out) / "downloads", archives, verify)
-        with new_folder(root) as partial:
-            unpack(archive, FOLDER, partial)
+    unpack_if_missing(root, [ADE], Path(out) / "downloads", archives, verify)
     if verify:
-        check_counts(
-            root, {s: _complete_pairs(root, s) for s in PUBLISHED_COUNTS}, PUBLISHED_COUNTS
-        )
+        found = {split: _complete_pairs(root, split) for split in PUBLISHED_COUNTS}
+        check_counts(root, found, PUBLISHED_COUNTS)
     return root

@@ -34,7 +34,7 @@ class Archive(NamedTuple):
         return hashlib.sha256(path.read_bytes()).hexdigest() == self.checksum
 
 
-def _given(archive: Archive, given: Paths) -> Path | None:
+def _find_given(archive: Archive, given: Paths) -> Path | None:
     """Find the archive among the user's files and folders, by name or else by checksum."""
     paths = [Path(path).expanduser() for path in given]
     for path in paths:
@@ -49,7 +49,7 @@ def _given(archive: Archive, given: Paths) -> Path | None:
 
 def obtain(archive: Archive, downloads: Path, given: Paths, verify: bool) -> Path:
     """Return the archive on disk, downloading it unless the user or an earlier call has."""
-    path = _given(archive, given) or downloads / archive.name
+    path = _find_given(archive, given) or downloads / archive.name
     if not path.exists():
         if archive.url is None:
             raise InputError(
@@ -112,6 +112,17 @@ def new_folder(folder: Path) -> Iterator[Path]:
     partial.mkdir(parents=True)
     yield partial
     partial.rename(folder)
+
+
+def unpack_if_missing(
+    folder: Path, parts: Sequence[Archive], downloads: Path, given: Paths, verify: bool
+) -> None:
+    """Create ``folder``, unless it exists, from the folder of the same name in each archive."""
+    if not folder.exists():
+        paths = [obtain(part, downloads, given, verify) for part in parts]
+        with new_folder(folder) as partial:
+            for path in paths:
+                unpack(path, folder.name, partial)
 
 
 def check_counts(root: Path, found: Mapping[str, int], published: Mapping[str, int]) -> None:

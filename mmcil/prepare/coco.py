@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from mmcil.prepare.archives import Archive, Paths, check_counts, new_folder, obtain, unpack
+from mmcil.prepare.archives import Archive, Paths, check_counts, unpack_if_missing
 
 HOST = "http://images.cocodataset.org"
 IMAGES = {
@@ -31,10 +31,7 @@ def _prepare(root: Path, folders: Mapping[str, Archive], archives: Paths, verify
     """Fill each missing folder from the one of the same name in its archive."""
     for name, archive in folders.items():
         folder = root / name
-        if not folder.exists():
-            path = obtain(archive, root.parent / "downloads", archives, verify)
-            with new_folder(folder) as partial:
-                unpack(path, folder.name, partial)
+        unpack_if_missing(folder, [archive], root.parent / "downloads", archives, verify)
         if verify and folder.name in PUBLISHED_COUNTS:
             check_counts(folder, {folder.name: len(list(folder.iterdir()))}, PUBLISHED_COUNTS)
     return root

@@ -47,9 +47,8 @@ class _ArrayUnpickler(pickle.Unpickler):
 
 def _read(path: Path) -> np.ndarray:
     try:
-        return np.array(
-            _ArrayUnpickler(io.BytesIO(path.read_bytes()), encoding="latin1").load(), float
-        )
+        unpickler = _ArrayUnpickler(io.BytesIO(path.read_bytes()), encoding="latin1")
+        return np.array(unpickler.load(), float)
     except (pickle.UnpicklingError, EOFError, ValueError, TypeError) as error:
         raise InputError(f"{path} was refused: {error}. Give the published file.") from error
 
@@ -60,9 +59,8 @@ def prepare_embeddings(out: str | Path, archives: Paths = (), verify: bool = Tru
 
     def vectors(data: str) -> np.ndarray:
         parts = [file for (own, _), file in FILES.items() if own == data]
-        return np.hstack(
-            [_read(obtain(p, Path(out) / "downloads", archives, verify)) for p in parts]
-        )
+        paths = (obtain(part, Path(out) / "downloads", archives, verify) for part in parts)
+        return np.hstack([_read(path) for path in paths])
 
     root, voc = Path(out) / "embeddings", vectors("voc12")
     tables = {

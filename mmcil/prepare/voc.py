@@ -78,9 +78,8 @@ def prepare_voc(
         _add_class_masks(obtain(SBD, downloads, archives, verify), root)
     if verify:
         splits = [split for split in PUBLISHED_COUNTS if sbd or split != "aug"]
-        check_counts(
-            root, {split: _complete_pairs(root, split) for split in splits}, PUBLISHED_COUNTS
-        )
+        found = {split: _complete_pairs(root, split) for split in splits}
+        check_counts(root, found, PUBLISHED_COUNTS)
     return root
 
 

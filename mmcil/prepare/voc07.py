@@ -5,7 +5,7 @@ from pathlib import Path
 from torchvision.datasets.voc import DATASET_YEAR_DICT
 
 from mmcil.data.image_lists import read_names
-from mmcil.prepare.archives import Archive, Paths, check_counts, new_folder, obtain, unpack
+from mmcil.prepare.archives import Archive, Paths, check_counts, unpack_if_missing
 
 PARTS = [
     Archive(*(DATASET_YEAR_DICT[part][key] for key in ("url", "filename", "md5")))
@@ -24,11 +24,7 @@ def _complete_pairs(root: Path, split: str) -> int:
 def prepare_voc07(out: str | Path, archives: Paths = (), verify: bool = True) -> Path:
     """Create ``out/VOCdevkit/VOC2007`` and return it. The arguments are ``prepare_voc``'s."""
     root = Path(out) / "VOCdevkit" / "VOC2007"
-    if not root.exists():
-        paths = [obtain(part, Path(out) / "downloads", archives, verify) for part in PARTS]
-        with new_folder(root) as partial:
-            for path in paths:
-                unpack(path, "VOC2007", partial)
+    unpack_if_missing(root, PARTS, Path(out) / "downloads", archives, verify)
     if verify:
         found = {split: _complete_pairs(root, split) for split in PUBLISHED_COUNTS}
         check_counts(root, found, PUBLISHED_COUNTS)

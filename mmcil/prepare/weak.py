@@ -1,4 +1,4 @@
-"""Points and scribbles. Their makers publish no checksums, so training is what checks them."""
+"""Point and scribble labels. They have no published checksums, and are checked at training."""
 
 from pathlib import Path
 
@@ -18,7 +18,7 @@ ADE_POINTS = Archive(None, "ade_points.zip", None)
 def _collect(archive: Archive, pattern: str, folder: Path, out: str | Path, given: Paths) -> Path:
     """Put the archive's files that match a pattern side by side in a new folder."""
     if not folder.exists():
-        # With no checksum to recognise it by, a lone file is the archive under any name.
+        # There is no checksum to match, so a single given file is accepted under any name.
         lone = len(given) == 1 and Path(given[0]).is_file()
         path = Path(given[0]) if lone else obtain(archive, Path(out) / "downloads", given, False)
         files = [(path, path.read_bytes())] if path.match(pattern) else members(path)

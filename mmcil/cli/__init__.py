@@ -5,41 +5,15 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from mmcil import __version__
-from mmcil.cli import (
-    benchmark,
-    browse,
-    check,
-    config,
-    env,
-    export,
-    extend,
-    predict,
-    prepare,
-    report,
-    sweep,
-    test,
-    train,
-)
 from mmcil.errors import Interrupted, MMCILError, Rejected
 
 REJECTED = 3
-COMMANDS = {
-    "train": train,
-    "test": test,
-    "config": config,
-    "browse": browse,
-    "check": check,
-    "extend": extend,
-    "predict": predict,
-    "export": export,
-    "report": report,
-    "sweep": sweep,
-    "prepare": prepare,
-    "benchmark": benchmark,
-    "env": env,
-}
+# The modules of this package that are commands, in the order that --help lists them.
+_NAMES = "train test config browse check extend predict export report sweep prepare benchmark env"
+COMMANDS = {name: import_module(f"mmcil.cli.{name}") for name in _NAMES.split()}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -50,9 +24,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"mmcil {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in COMMANDS.items():
-        module.add_arguments(
-            commands.add_parser(name, help=module.__doc__, description=module.__doc__)
-        )
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
     options = vars(parser.parse_args(arguments))
     # As under `python -m`, so that custom_imports finds modules in the current folder.
     sys.path.append(os.getcwd())

@@ -7,7 +7,7 @@ from mmcil.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    """This command takes no arguments."""
 
 
 def run() -> None:

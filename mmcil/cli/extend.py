@@ -12,20 +12,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("checkpoint", help="its weights")
     parser.add_argument("folder", help="images that are labelled for new or known classes")
     parser.add_argument("--work-dir", required=True, help="the result is in its export/")
-    parser.add_argument(
-        "--unlabelled",
-        action="append",
-        default=[],
-        metavar="DIR",
-        help="any images from where the model works; may be repeated",
-    )
-    parser.add_argument(
-        "--old",
-        action="append",
-        default=[],
-        metavar="DIR",
-        help="images that are labelled for the old classes; may be repeated",
-    )
+    for option, images in (
+        ("--unlabelled", "any images from where the model works"),
+        ("--old", "images that are labelled for the old classes"),
+    ):
+        text = f"{images}; may be repeated"
+        parser.add_argument(option, action="append", default=[], metavar="DIR", help=text)
     parser.add_argument("--method", help="default: chosen from the kind and amount of labels")
     parser.add_argument("--val", metavar="DIR", help="images that label the old classes too")
     parser.add_argument(

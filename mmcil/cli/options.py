@@ -19,7 +19,7 @@ def parse_value(text: str) -> Any:
 
 
 class KeyValues(argparse.Action):
-    """Collects ``key=value`` arguments, over several uses of the option too."""
+    """Collects ``key=value`` arguments into a dict. The option may be repeated."""
 
     def __call__(
         self,
@@ -41,7 +41,6 @@ class KeyValues(argparse.Action):
 
 
 def add_cfg_options(parser: argparse.ArgumentParser, example: str) -> None:
-    """Add ``--cfg-options``."""
     parser.add_argument(
         "--cfg-options",
         dest="options",
@@ -65,7 +64,6 @@ def add_config(parser: argparse.ArgumentParser) -> None:
 
 
 def add_launcher(parser: argparse.ArgumentParser) -> None:
-    """Add ``--launcher``."""
     parser.add_argument(
         "--launcher",
         choices=["none", "pytorch", "slurm"],

@@ -6,7 +6,7 @@ from typing import Any
 from mmcil.errors import InputError
 
 DATASETS = ("voc", "ade", "voc07", "sbd", "coco", "cocostuff")
-# The config key that takes the result, for what is not a data set of images.
+# Downloads that are not image data sets, each with the config key that takes its path.
 OTHER_FILES = {
     "embeddings": "embeddings",
     **dict.fromkeys(("points", "scribbles", "ade_points"), "scenario.annotations"),

@@ -12,13 +12,13 @@ from packaging.requirements import Requirement
 from mmcil import __version__
 from mmcil.install import MixedInstallError, check_mmcv
 
-# Other builds of the same package. conda's OpenCV has no record, so importing it must tell.
+# Other builds of the same package. conda's OpenCV has no metadata, so the probe checks it.
 ALIASES = {
     "mmcv-lite": ("mmcv",),
     "mmengine": ("mmengine-lite",),
     "opencv-python": ("opencv-python-headless", "opencv-contrib-python"),
 }
-# In a process of its own, since a mismatched compiled package can crash the interpreter.
+# Runs in a subprocess, since a mismatched compiled package can crash the interpreter.
 PROBE = """
 import sys, torch, mmcil.seg, mmcil.det
 from mmcv.ops import nms
@@ -40,7 +40,7 @@ REMEDIES = {
 
 
 class Environment(NamedTuple):
-    """Lines on versions and devices, and on each clash with its remedy."""
+    """Lines that describe versions and devices, and lines on each conflict and its remedy."""
 
     facts: list[str]
     clashes: list[str]

@@ -1,4 +1,4 @@
-"""Writing files so that a crash never leaves half of one, and reading mmcil's own."""
+"""Atomic writes, and reading the JSON records that mmcil writes."""
 
 import hashlib
 import json
@@ -22,7 +22,6 @@ PARTIAL_SUFFIX = ".partial"
 
 
 def step_folder(work_dir: Path, index: int) -> Path:
-    """Return where a step keeps its files."""
     return work_dir / f"step_{index}"
 
 

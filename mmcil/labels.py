@@ -7,4 +7,4 @@ UNLABELLED = 254
 """A real pixel that belongs to none of the classes labelled in this step."""
 
 MAX_CLASSES = UNLABELLED
-"""Labels travel as bytes, and the two values above are taken."""
+"""Labels are stored as uint8, and the two values above are reserved."""

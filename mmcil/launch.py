@@ -28,7 +28,7 @@ def main() -> int:
         statuses = [failure.exitcode for failure in error.failures.values()]
         # torchrun ends the others with SIGTERM, which is not the cause.
         status = next((own for own in statuses if own not in (STOPPED, -signal.SIGTERM)), STOPPED)
-        if status in (-signal.SIGUSR1, -signal.SIGUSR2):  # It had not begun, so nothing is lost.
+        if status in (-signal.SIGUSR1, -signal.SIGUSR2):  # Killed before training had begun.
             return STOPPED
         return status if status > 0 else 128 - status
     return 0

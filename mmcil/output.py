@@ -51,17 +51,17 @@ def check_outside(out: str | Path, option: str, inputs: Mapping[str, Iterable[An
 
 
 class Output:
-    """Files go by their paths within the folder. Several threads or processes may write.
+    """Writes files, named by relative path, into a folder. Threads and processes may share it.
 
     Args:
-        folder: It is made when first written to.
-        origin: What the files come from. Those of another origin are not replaced.
-        option: What names the folder, for messages.
+        folder: The destination, which is created on the first write.
+        origin: The command or model that writes. Files of another origin are not replaced.
+        option: The command-line option that names the folder, for messages.
     """
 
     def __init__(self, folder: str | Path, origin: str, option: str = "--out") -> None:
         self.folder, self.origin, self.option = Path(folder).expanduser(), origin, option
-        # A file's line is written just before the file, so after a crash an earlier line holds.
+        # Keep every checksum of a file: it is recorded before the write, which may not finish.
         self._origins: dict[str, dict[str, str]] = defaultdict(dict)
         record = self.folder / RECORD
         for line in record.read_bytes().splitlines() if record.is_file() else ():
@@ -74,10 +74,8 @@ class Output:
     def obstacle(self, name: str) -> str | None:
         """Return why a file may be neither replaced nor deleted, if so."""
         path = self.folder / name
-        for inner in (
-            self.folder / part for part in (PurePath(name), *PurePath(name).parents[:-1])
-        ):
-            if inner.is_symlink():
+        for part in (PurePath(name), *PurePath(name).parents[:-1]):
+            if (inner := self.folder / part).is_symlink():
                 return f"{inner} is a link"
         if not (nearest := next(own for own in path.parents if own.exists())).is_dir():
             return f"{nearest} is not a folder"
@@ -101,7 +99,7 @@ class Output:
         return [name for name, own in self._origins.items() if self.origin in own.values()]
 
     def origin_of(self, name: str) -> str | None:
-        """Return what an unchanged file came from."""
+        """Return the origin of a file that mmcil wrote, or None if it is unknown or changed."""
         path = self.folder / name
         known = name in self._origins and path.is_file()
         return self._origins[name].get(_checksum(path)) if known else None
@@ -123,9 +121,8 @@ class Output:
             self.claim([name])
         with published(path) as partial:
             yield partial
-            same = (
-                path.is_file() and not path.is_symlink() and _checksum(path) == _checksum(partial)
-            )
+            regular = path.is_file() and not path.is_symlink()
+            same = regular and _checksum(path) == _checksum(partial)
             self.claim([] if same else [name])
             self.adopt(name, partial)
 
@@ -136,7 +133,7 @@ class Output:
         return self.folder / name
 
     def replace(self, files: Mapping[str, bytes | memoryview], stale: Iterable[str]) -> None:
-        """Write files that belong together, or none. If any changes, ``stale`` ones must go."""
+        """Write files that belong together, or none. If any changes, delete ``stale``."""
         paths = {name: self.folder / name for name in files}
         changed = [n for n, p in paths.items() if not p.is_file() or p.read_bytes() != files[n]]
         self.claim(changed)
@@ -159,9 +156,9 @@ class Output:
 
 
 def write_run_file(path: Path, content: bytes) -> None:
-    """Write a file whose name a run relies on. If the user has changed it, theirs is kept too.
+    """Write a file whose name a run relies on. A copy that the user edited is renamed first.
 
-    A run's folder is checked to be free before it starts, so what has no record is the run's.
+    A run's folder is checked to be free before it starts, so unrecorded files belong to the run.
     """
     output = Output(path.parent, "run", "--work-dir")
     if path.is_symlink() or (path.name in output.earlier() and output.obstacle(path.name)):

@@ -11,11 +11,10 @@ from mmengine import Config
 from mmcil.compat import private
 from mmcil.data.embeddings import RANDOM
 from mmcil.engine.config.loading import (
-    LOADERS,
+    all_datasets,
     config_bytes,
     find_config,
     flatten,
-    leaf_datasets,
     load_config,
     read_config,
 )
@@ -31,7 +30,7 @@ MOVED_KEYS = {
     "model.losses.": "method.losses.",
     "model.speed.": "speed.",
 }
-"""Where a step's config keeps what the run's config has elsewhere."""
+"""Maps parts of a key in a step's config to their form in the run's config."""
 
 
 def _origins(path: Path) -> dict[str, str]:
@@ -65,15 +64,14 @@ def _annotated(settings: Settings, run: Settings, origins: Mapping[str, str], la
 
 def _empty_data_set(cfg: Config, root: Path) -> None:
     """Create the folders and lists whose existence stock data sets check."""
-    for loader in LOADERS:
-        for dataset in leaf_datasets((cfg.get(loader) or {}).get("dataset")):
-            dataset.pop("data_root", None)
-            for folder in ("", *dataset.get("data_prefix", {}).values()):
-                if not Path(folder).is_absolute():
-                    (root / folder).mkdir(parents=True, exist_ok=True)
-            if (listing := dataset.get("ann_file")) and not Path(listing).is_absolute():
-                (root / listing).parent.mkdir(parents=True, exist_ok=True)
-                (root / listing).touch()
+    for dataset in all_datasets(cfg):
+        dataset.pop("data_root", None)
+        for folder in ("", *dataset.get("data_prefix", {}).values()):
+            if not Path(folder).is_absolute():
+                (root / folder).mkdir(parents=True, exist_ok=True)
+        if (listing := dataset.get("ann_file")) and not Path(listing).is_absolute():
+            (root / listing).parent.mkdir(parents=True, exist_ok=True)
+            (root / listing).touch()
 
 
 def _stages(cfg: Config, step: int) -> Iterator[tuple[str, Settings]]:

@@ -3,6 +3,7 @@
 import copy
 import difflib
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from pprint import pformat
 from typing import Any, TypeAlias
@@ -89,11 +90,9 @@ ConfigSource: TypeAlias = str | Path | Config
 
 def shipped_names() -> dict[str, Path]:
     """Return the file of each shipped config and project config, by its name."""
-    files = [
-        *shipped("configs").glob("[!_]*/*.py"),
-        *shipped("projects").glob("*/configs/[!_]*.py"),
-    ]
-    return {_short_name(path): path for path in sorted(files)}
+    configs = shipped("configs").glob("[!_]*/*.py")
+    projects = shipped("projects").glob("*/configs/[!_]*.py")
+    return {_short_name(path): path for path in sorted([*configs, *projects])}
 
 
 def _short_name(path: Path) -> str:
@@ -150,7 +149,7 @@ def overlaid(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, A
     """Merge nested dicts into a new one.
 
     A part with ``_delete_=True`` or another ``type`` replaces the old part. Config inheritance
-    consumes ``_delete_``, so in ``later_steps`` the second rule is the dependable one.
+    consumes ``_delete_``, so in ``later_steps`` only a change of ``type`` is dependable.
     """
     retyped = "type" in base and overlay.get("type", base["type"]) != base["type"]
     merged = {} if retyped or overlay.get("_delete_") else copy.deepcopy(dict(base))
@@ -166,11 +165,9 @@ def overlaid(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, A
 def config_bytes(settings: Mapping[str, Any]) -> bytes:
     """Return settings as a config file with no bases."""
     # Config.pretty_text would take longer than a step without training.
-    lines = [
-        pformat(value, width=96, compact=True, sort_dicts=False) for value in settings.values()
-    ]
-    text = "".join(f"{key} = {line}\n" for key, line in zip(settings, lines, strict=True))
-    # Config.fromfile fills in {{ templates }} even inside strings, and only they can hold two.
+    pretty = partial(pformat, width=96, compact=True, sort_dicts=False)
+    text = "".join(f"{key} = {pretty(value)}\n" for key, value in settings.items())
+    # Config.fromfile fills in {{ templates }} even inside strings. Only strings can hold "{{".
     return text.replace("{{", r"{\x7b").encode()
 
 
@@ -237,15 +234,14 @@ def load_config(
     _check_roots(cfg)
     for section in (cfg, cfg.get("later_steps") or {}):
         unwrap_stock_parts(section)
-    # Stock configs copy these two helper variables into other sections, which must now yield.
+    # Stock configs copy these two helper variables into other sections, so drop the copies.
     if "vis_backends" in options:
         cfg.get("visualizer", {}).pop("vis_backends", None)
     data_root = options.get("data_root") if data_root is None else data_root
     if data_root is not None:
         cfg.data_root = str(Path(data_root).expanduser())
-        for loader in LOADERS:
-            for dataset in leaf_datasets((cfg.get(loader) or {}).get("dataset")):
-                dataset.pop("data_root", None)
+        for dataset in all_datasets(cfg):
+            dataset.pop("data_root", None)
     if seed is not None:
         cfg.merge_from_dict({"randomness.seed": seed})
     return cfg
@@ -258,6 +254,12 @@ def leaf_datasets(dataset: dict[str, Any] | None) -> list[dict[str, Any]]:
     if "datasets" in dataset:
         return [leaf for member in dataset["datasets"] for leaf in leaf_datasets(member)]
     return [dataset]
+
+
+def all_datasets(config: Config | Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield the leaf data sets of all of a config's loaders."""
+    for loader in LOADERS:
+        yield from leaf_datasets((config.get(loader) or {}).get("dataset"))
 
 
 def run_name(cfg: Config) -> str:

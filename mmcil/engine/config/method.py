@@ -14,7 +14,7 @@ Part = dict[str, Any]
 
 STAGE_KINDS = ("train", "pass")
 PART_KEYS = ("supervision", "losses", "hooks", "labeller", "normalisation", "trainable")
-"""What a step's section sets, and a stage may set again."""
+"""The keys of a step's method that a stage may override."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class StepMethod:
         trainable: Names of the only submodules that train.
         losses: Further losses, by name.
         hooks: Runner hooks, by name.
-        stages: By name and in order, each a ``kind``, parts and an overlay on the step's config.
+        stages: The stages in order, by name. Each may set a ``kind``, parts and config overrides.
         refinements: Further stages of step 0, which start from a base that runs can share.
     """
 
@@ -100,21 +100,20 @@ def part_class(part: object, registry: Registry, key: str) -> Any:
 
 
 def accepted_keys(found: Any) -> list[str]:
-    """Return the arguments of a class, and of the bases that it passes further ones to."""
+    """Return the arguments of a class, and of the bases that receive its ``**kwargs``."""
     accepted: list[str] = []
     for base in found.__mro__:
         if "__init__" in vars(base):
             parameters = list(inspect.signature(base.__init__).parameters.values())[1:]
-            accepted += [
-                p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
-            ]
+            named = (p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL))
+            accepted += [p.name for p in named]
             if all(p.kind != p.VAR_KEYWORD for p in parameters):
                 break
     return accepted
 
 
 def complete_part(part: Part, registry: Registry, key: str, step: Step, **known: Any) -> Part:
-    """Check a part's keys, and fill in those that the step and ``known`` settle."""
+    """Check a part's keys, and fill in the arguments that follow from the step and ``known``."""
     found = part_class(part, registry, key)
     if getattr(found, "needs_background", False) and step.background is None:
         raise InputError(

@@ -13,7 +13,13 @@ from mmengine.registry import HOOKS, TASK_UTILS, DefaultScope, init_default_scop
 from mmengine.utils import import_modules_from_strings
 
 from mmcil.engine.config import stock
-from mmcil.engine.config.loading import LOADERS, RUNTIME_KEYS, STEP_KEYS, leaf_datasets, overlaid
+from mmcil.engine.config.loading import (
+    RUNTIME_KEYS,
+    STEP_KEYS,
+    all_datasets,
+    leaf_datasets,
+    overlaid,
+)
 from mmcil.engine.config.method import PART_KEYS, StepMethod, method_key, step_method
 from mmcil.engine.speed.options import Speed
 from mmcil.engine.task.base import TASKS, Settings, StageContext, Task, task_package
@@ -93,10 +99,9 @@ class Resolver:
         settings = {key: self.run[key] for key in (*STEP_KEYS, *RUNTIME_KEYS) if key in self.run}
         settings = overlaid(settings, (self.run.get("later_steps") or {}) if index else {})
         settings = overlaid(settings, overlay) if overlay else settings
-        for loader in LOADERS:
-            for dataset in leaf_datasets((settings.get(loader) or {}).get("dataset")):
-                root = "second_data_root" if dataset.pop("second_root", False) else "data_root"
-                dataset.setdefault("data_root", self.run.get(root))
+        for dataset in all_datasets(settings):
+            root = "second_data_root" if dataset.pop("second_root", False) else "data_root"
+            dataset.setdefault("data_root", self.run.get(root))
         # Stock configs list the back ends in a helper variable; here that key works on its own.
         if self.run.get("vis_backends") and settings.get("visualizer"):
             settings["visualizer"].setdefault("vis_backends", self.run["vis_backends"])
@@ -140,9 +145,8 @@ class Resolver:
         settings.update(work_dir=str(folder))
         if use_test_set:
             for part in ("dataloader", "evaluator"):
-                settings[f"val_{part}"] = settings.get(f"test_{part}") or settings.get(
-                    f"val_{part}"
-                )
+                val, test = f"val_{part}", f"test_{part}"
+                settings[val] = settings.get(test) or settings.get(val)
         if use_second_set:
             settings["val_dataloader"] = settings["second_val_dataloader"]
         user_hooks = copy.deepcopy(stock.as_list(settings.get("custom_hooks")))
@@ -198,32 +202,22 @@ class Resolver:
         # Whether compiling pays is decided when the number of images is known.
         speed = replace(speed, precision=speed.chosen().precision)
         settings["model"]["speed"] = asdict(speed)
-        settings["randomness"] = {
-            **(self.run.get("randomness") or {}),
-            "seed": derive_seed(self.seed, index),
-        }
+        randomness = self.run.get("randomness") or {}
+        settings["randomness"] = {**randomness, "seed": derive_seed(self.seed, index)}
         imports = stock.as_list((settings.get("custom_imports") or {}).get("imports"))
-        settings["custom_imports"] = {
-            "imports": [*dict.fromkeys([task_package(settings), *imports])]
-        }
+        imports = list(dict.fromkeys([task_package(settings), *imports]))
+        settings["custom_imports"] = {"imports": imports}
         if settings.get("visualizer"):
             settings["visualizer"].pop("name", None)  # Instances are cached by name.
 
-        settings["custom_hooks"] = [
-            dict(
-                type="StepStateHook",
-                step=index,
-                step_sizes=self.step_sizes(index),
-                smoke=self.smoke or getattr(self.scenario, "from_smoke", False),
-            ),
-            *(
-                context.complete(hook, HOOKS, f"hooks.{name}")
-                for name, hook in context.method.hooks.items()
-            ),
-            *stock.as_list(settings.get("custom_hooks")),
-        ]
+        smoke = self.smoke or getattr(self.scenario, "from_smoke", False)
+        sizes = self.step_sizes(index)
+        hooks = [dict(type="StepStateHook", step=index, step_sizes=sizes, smoke=smoke)]
+        for name, hook in context.method.hooks.items():
+            hooks.append(context.complete(hook, HOOKS, f"hooks.{name}"))
         if context.start_from is not None:
-            settings["custom_hooks"].insert(0, _transition_hook(context))
+            hooks.insert(0, _transition_hook(context))
+        settings["custom_hooks"] = hooks + stock.as_list(settings.get("custom_hooks"))
         for own_key in ("pass_pipeline", "second_val_dataloader"):
             settings.pop(own_key, None)
         stock.set_train_loader(settings)
@@ -239,7 +233,7 @@ class Resolver:
             settings[f"test_{part}"] = copy.deepcopy(settings[f"val_{part}"])
 
     def _resolve_pass(self, settings: Settings, context: StageContext) -> None:
-        """One stock test loop over the training images, unaugmented, for hooks to work in."""
+        """Resolve a ``pass`` stage: a test loop over the unaugmented training images, for hooks."""
         scoring_pipeline = leaf_datasets(settings["val_dataloader"]["dataset"])[0]["pipeline"]
         plain_pipeline = settings.get("pass_pipeline") or scoring_pipeline
         for dataset in leaf_datasets(settings["train_dataloader"]["dataset"]):
@@ -252,12 +246,8 @@ class Resolver:
 
 def _transition_hook(context: StageContext) -> Settings:
     """Return the hook that starts a stage from the weights before it."""
-    init = context.method.init
-    return dict(
-        type="StepTransitionHook",
-        checkpoint=str(context.start_from),
-        init=init and context.complete(init, TASK_UTILS, "init"),
-    )
+    init = context.method.init and context.complete(context.method.init, TASK_UTILS, "init")
+    return dict(type="StepTransitionHook", checkpoint=str(context.start_from), init=init)
 
 
 def _drop_training(settings: Settings) -> None:
@@ -271,7 +261,7 @@ def _drop_training(settings: Settings) -> None:
 
 
 def _shrink_batch(settings: Settings, images: int) -> None:
-    """Take no more than a few-shot step has, but for repeats that make the passes equal."""
+    """Limit the batch to a few-shot step's images, rounded up to divide into equal passes."""
     stock.check_batch(settings)
     passes = settings["optim_wrapper"].get("accumulative_counts", 1)
     loader = settings["train_dataloader"]

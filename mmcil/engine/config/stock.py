@@ -38,7 +38,7 @@ def as_list(value: Any) -> list[Any]:
 
 
 def _loads_weights(init: Settings) -> bool:
-    """A config may give the class, its name in the registry, or its whole path."""
+    """Return whether an ``init_cfg`` is ``Pretrained``, given as a class, name or dotted path."""
     kind = init.get("type")
     name = str(getattr(kind, "__name__", kind)).rpartition(".")[2]
     return name in ("Pretrained", "PretrainedInit")
@@ -46,10 +46,8 @@ def _loads_weights(init: Settings) -> bool:
 
 def pretrained_weights(model: Settings) -> list[str]:
     """Return the names of all the weights that a model config would load."""
-    names = [
-        part.get("checkpoint" if _loads_weights(part) else "pretrained")
-        for part in nested_dicts(model)
-    ]
+    parts = nested_dicts(model)
+    names = [part.get("checkpoint" if _loads_weights(part) else "pretrained") for part in parts]
     return [name for name in names if isinstance(name, str)]
 
 
@@ -104,10 +102,9 @@ def set_train_loader(settings: Settings) -> None:
     check_choice("train_dataloader.drop_last", loader.get("drop_last", True), (True,))
     sampler = loader.get("sampler") or {}
     check_keys(sampler, ("type", "shuffle", "seed", "repeats"), "train_dataloader.sampler")
+    sampler_type = sampler.get("type", "DefaultSampler")
     stock_samplers = ("DefaultSampler", "InfiniteSampler")
-    check_choice(
-        "train_dataloader.sampler.type", sampler.get("type", "DefaultSampler"), stock_samplers
-    )
+    check_choice("train_dataloader.sampler.type", sampler_type, stock_samplers)
 
     check_batch(settings)
     total, passes = loader["batch_size"], settings["optim_wrapper"].get("accumulative_counts", 1)
@@ -174,9 +171,8 @@ def _set_checkpoints(hook: Settings | None, by_epoch: bool) -> None:
             f"{parent}.max_keep_ckpts=1 deletes the only checkpoint before writing the next. "
             "Set it to 2 or more."
         )
-    hook.setdefault(
-        "interval", 1 if hook.setdefault("by_epoch", by_epoch) else ITERATIONS_PER_CHECKPOINT
-    )
+    hook.setdefault("by_epoch", by_epoch)
+    hook.setdefault("interval", 1 if hook["by_epoch"] else ITERATIONS_PER_CHECKPOINT)
     hook.setdefault("save_last", False)  # final.pth follows at once.
     if hook.get("save_best"):
         for metric in as_list(hook["save_best"]):
@@ -191,9 +187,8 @@ def scale_rate(settings: Settings, auto_scale_lr: Settings) -> None:
     """Make the learning rate proportional to the total batch, as a stock Runner would."""
     check_count("auto_scale_lr.base_batch_size", base := auto_scale_lr.get("base_batch_size"))
     check_batch(settings)
-    settings["optim_wrapper"]["optimizer"]["lr"] *= (
-        settings["train_dataloader"]["batch_size"] / base
-    )
+    batch = settings["train_dataloader"]["batch_size"]
+    settings["optim_wrapper"]["optimizer"]["lr"] *= batch / base
 
 
 def set_optimizer(settings: Settings, speed: Speed) -> None:
@@ -241,7 +236,7 @@ def batch_shares(settings: Settings) -> list[int]:
 
 
 def with_own_share(settings: Settings) -> Settings:
-    """Return a resolved stage for this process. Its config holds the first process's batch."""
+    """Return a stage's config with this process's batch size in place of rank 0's."""
     if "total_batch" not in (settings.get("train_dataloader") or {}).get("sampler", {}):
         return settings
     loader = {**settings["train_dataloader"], "batch_size": batch_shares(settings)[get_rank()]}
@@ -249,7 +244,7 @@ def with_own_share(settings: Settings) -> Settings:
 
 
 def batch_sizes(settings: Settings) -> dict[str, int]:
-    """Return the total batch of a resolved stage, and the least that normalisation sees."""
+    """Return the total batch of a resolved stage, and the smallest batch that BatchNorm sees."""
     sampler, own = settings["train_dataloader"]["sampler"], batch_shares(settings)
     synchronised = (
         settings.get("sync_bn")

@@ -23,9 +23,8 @@ def _build(name: str) -> Any:
     import timm
 
     architecture = name.rpartition("/")[2]
-    any_size: Any = (
-        dict(dynamic_img_size=True) if re.search("(^|_)(vit|eva|deit)", architecture) else {}
-    )
+    is_transformer = re.search("(^|_)(vit|eva|deit)", architecture)
+    any_size: Any = dict(dynamic_img_size=True) if is_transformer else {}
     return timm.create_model(architecture, num_classes=0, **any_size)
 
 

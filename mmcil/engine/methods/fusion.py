@@ -36,9 +36,9 @@ class WeightFusionHook(Hook):
 
     Args:
         previous_checkpoint: The previous step's weights.
-        old_classes: Its number of channels.
-        classes: This step's.
-        alpha: ``a``. By default, the root of the new classes' share of all.
+        old_classes: The number of classes of the previous model.
+        classes: The number of classes in this step.
+        alpha: ``a``. By default, ``sqrt(new classes / all classes)``.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""What every registered loss of a method has."""
+"""The base class of every method's losses."""
 
 from typing import ClassVar
 
@@ -14,7 +14,7 @@ class NamedLoss(nn.Module):
     """
 
     needs_teacher: ClassVar[bool] = False
-    # The teacher is the model as this stage starts, and not the previous step's.
+    # If set, the teacher is the model at the start of this stage, not the previous step's model.
     teacher_starts_the_stage: ClassVar[bool] = False
     needs_background: ClassVar[bool] = False
 

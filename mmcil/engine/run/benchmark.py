@@ -102,7 +102,7 @@ def benchmark(
 ) -> dict[str, float]:
     """Return the median ``seconds_per_iteration`` after a warm-up, and ``peak_memory_mb``.
 
-    Memory is what torch allocated on a GPU, and the whole process's on a CPU.
+    Memory is what torch allocated on a GPU, or the process's peak resident size on a CPU.
 
     Args:
         config: A file, a shipped name or a ``Config``.

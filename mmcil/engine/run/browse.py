@@ -66,9 +66,8 @@ def browse_dataset(
     resolver = Resolver(cfg, Path(out))
     stages = resolver.stages(step) if 0 <= step < len(resolver.steps) else []
     settings = next((stage.settings for stage in stages if stage.kind == "train"), None)
-    if settings is None or not len(
-        dataset := DATASETS.build(settings["train_dataloader"]["dataset"])
-    ):
+    dataset: Any = DATASETS.build(settings["train_dataloader"]["dataset"]) if settings else []
+    if settings is None or not len(dataset):
         raise InputError(f"Step {step} trains on no image. Choose another --step.")
     given = dict(dataset=dataset, seed=settings["randomness"]["seed"])
     sampler = DATA_SAMPLERS.build(settings["train_dataloader"]["sampler"], default_args=given)

@@ -12,12 +12,10 @@ CURVES = "across_steps"
 
 
 def send_curves(results: Settings, settings: Settings, work_dir: Path) -> None:
-    """Each step's own Runner counts iterations from 0, in a folder of its own."""
+    """Log the scores by step, apart from the Runners' logs, which each start at iteration 0."""
     output = Output(work_dir, CURVES)
     output.clear()  # Or a resumed run would repeat its points.
-    folder = next(
-        own for own in map(work_dir.joinpath, numbered(CURVES)) if not os.path.lexists(own)
-    )
+    folder = next(work_dir / x for x in numbered(CURVES) if not os.path.lexists(work_dir / x))
     for config in (settings.get("visualizer") or {}).get("vis_backends") or ():
         backend = VISBACKENDS.build({**config, "save_dir": str(folder)})
         for entry in results["steps"]:

@@ -52,9 +52,8 @@ def run_stage(stage: Stage, hooks: Sequence[Hook] = ()) -> None:
         else:
             runner.test()
         loader = runner.train_dataloader if stage.kind == "train" else runner.test_dataloader
-        on_main_process(
-            lambda: publish_weights(runner, stage.folder / FINAL, loader.dataset.metainfo)
-        )
+        final = stage.folder / FINAL
+        on_main_process(lambda: publish_weights(runner, final, loader.dataset.metainfo))
 
 
 def _run_step(step: StepPlan, keep_checkpoints: bool, hooks: Sequence[Hook]) -> Settings:
@@ -66,10 +65,9 @@ def _run_step(step: StepPlan, keep_checkpoints: bool, hooks: Sequence[Hook]) -> 
     written = [s for i, s in enumerate(step.stages) if whole[i] or i >= done]
     seconds = sum(read_own_checkpoint(s.folder / FINAL)["meta"]["seconds"] for s in written)
     started = time.monotonic()
+    path = step.folder / PREVIEWS
     previous = step_folder(step.folder.parent, step.step.index - 1) / PREVIEWS
-    previews = dict(
-        type="StepPreviewHook", path=str(step.folder / PREVIEWS), previous=str(previous)
-    )
+    previews = dict(type="StepPreviewHook", path=str(path), previous=str(previous))
     main = {**step.evaluation, "custom_hooks": [*step.evaluation["custom_hooks"], previews]}
     scores, details = score({**step.evaluations, "": main}, hooks)
     entry = {

@@ -66,7 +66,7 @@ def score(
     return scores, details
 
 
-def _in_own_form(cfg: Config, checkpoint: Path, scratch: Path) -> Path:
+def _converted_checkpoint(cfg: Config, checkpoint: Path, scratch: Path) -> Path:
     """Return the checkpoint, or a translated copy if a method's authors' code wrote it."""
     task = open_task(cfg.to_dict())
     if not (translated := task.translate(read_checkpoint(checkpoint), str(checkpoint))):
@@ -91,7 +91,7 @@ def _in_own_form(cfg: Config, checkpoint: Path, scratch: Path) -> Path:
 
 
 def _run_config(config: ConfigSource) -> ConfigSource:
-    """For a step's or a stage's saved config, return that of its run, which it derives from."""
+    """Return the run's config if given the saved config of one of its steps or stages."""
     if isinstance(config, Config) or Path(config).name != CONFIG_FILE:
         return config
     for step in Path(config).expanduser().resolve().parents[:2]:
@@ -143,7 +143,7 @@ def evaluate(
         on_main_process(lambda: shown.claim(shown.earlier()))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(work_dir or scratch) / "test"
-        weights = _in_own_form(cfg, Path(checkpoint), Path(scratch))
+        weights = _converted_checkpoint(cfg, Path(checkpoint), Path(scratch))
         meta = read_own_checkpoint(weights)["meta"]
         cfg.smoke = meta["smoke"]
         resolver = Resolver(cfg, folder)
@@ -155,13 +155,9 @@ def evaluate(
                 f"Those are not the classes of step {meta['step']} in this scenario. "
                 "Use the config that trained it."
             )
+        pictures = None if show_dir is None else Path(scratch, "pictures")
         evaluations = resolver.evaluations(
-            step.index,
-            weights,
-            folder,
-            use_test_set=True,
-            tta=tta,
-            show_dir=None if show_dir is None else Path(scratch, "pictures"),
+            step.index, weights, folder, use_test_set=True, tta=tta, show_dir=pictures
         )
         settings = evaluations[""]
         dataset = settings["test_dataloader"]["dataset"]
@@ -174,11 +170,8 @@ def evaluate(
             for picture in Path(scratch).glob("pictures/*"):
                 shown.write(picture.name, picture.read_bytes())
     entry = {"step": step.index, "new_classes": step.named(step.added), "val_images": images.count}
-    results = {
-        "format": FORMAT,
-        "protocol": scoring_protocol(resolver, settings),
-        "steps": [{**entry, **scores}],
-    }
+    protocol = scoring_protocol(resolver, settings)
+    results = {"format": FORMAT, "protocol": protocol, "steps": [{**entry, **scores}]}
     if out is not None:
         on_main_process(lambda: written.write(Path(out).name, json_bytes(results)))
     say(as_text(steps_table(results)))

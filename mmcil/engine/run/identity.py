@@ -68,8 +68,6 @@ def differences(
     before: Mapping[str, Any], now: Mapping[str, Any], ignore: tuple[str, ...] = ()
 ) -> str:
     """Name the first few keys that differ, or return an empty string."""
-    keys = [
-        key for key in {**now, **before} if key not in ignore and before.get(key) != now.get(key)
-    ]
+    keys = [k for k in {**now, **before} if k not in ignore and before.get(k) != now.get(k)]
     shown = [f"{key} was {_brief(before.get(key))}, now {_brief(now.get(key))}" for key in keys[:4]]
     return "; ".join(shown) + (f"; and {len(keys) - 4} more" if len(keys) > 4 else "")

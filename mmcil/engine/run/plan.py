@@ -98,9 +98,8 @@ class Plan:
 
 def training_dataset(stage: Stage) -> Settings:
     """Return the config of the images that a stage learns from."""
-    return stage.settings["train_dataloader" if stage.kind == "train" else "test_dataloader"][
-        "dataset"
-    ]
+    loader = "train_dataloader" if stage.kind == "train" else "test_dataloader"
+    return stage.settings[loader]["dataset"]
 
 
 def _total_batch(stage: Stage) -> int:
@@ -113,13 +112,12 @@ def _draws(stage: Stage, images: int) -> int:
 
 def _iterations(stage: Stage, images: int) -> int:
     loop = stage.settings["train_cfg"]
-    return loop.get("max_iters") or loop["max_epochs"] * max(
-        _draws(stage, images) // _total_batch(stage), 1
-    )
+    per_epoch = max(_draws(stage, images) // _total_batch(stage), 1)
+    return loop.get("max_iters") or loop["max_epochs"] * per_epoch
 
 
 def _fit_to_images(stage: Stage, step: Step, images: int, may_repeat: bool) -> Settings:
-    """Check a stage's image count, and settle what depends on it. Return its hardware facts."""
+    """Check a stage's image count, and choose its speed options. Return precision and batches."""
     if not images:
         raise InputError(
             f"Step {step.index} has no training images: none that scenario.setting allows shows "
@@ -144,7 +142,7 @@ def _fit_to_images(stage: Stage, step: Step, images: int, may_repeat: bool) -> S
 def _training_images(
     resolver: Resolver, stage: Stage, record: Settings | None
 ) -> tuple[Images, Images]:
-    """The data of a finished base step may be gone: its ``record`` then says what it was."""
+    """Summarise a stage's images, or use ``record`` if a finished base step's data is gone."""
     try:
         return resolver.task.images(training_dataset(stage))
     except InputError:
@@ -202,10 +200,8 @@ def make_plan(
     resolver: Resolver, may_repeat: bool = False, finished_base: Settings | None = None
 ) -> Plan:
     """Resolve every step, and check its data. ``may_repeat`` lets few images fill a batch."""
-    planned = [
-        _plan_step(resolver, step, may_repeat or resolver.smoke, finished_base)
-        for step in resolver.steps
-    ]
+    may_repeat = may_repeat or resolver.smoke
+    planned = [_plan_step(resolver, step, may_repeat, finished_base) for step in resolver.steps]
     last, train, val = planned[-1]
     scenario = resolver.scenario
     data = {"train_images": train.count, "train_names": train.names}

@@ -54,11 +54,11 @@ def _encoded(image: Image.Image, kind: str, **options: Any) -> str:
 
 
 class PreviewHook(Hook, ABC):
-    """Writes every image's drawings, and the photos of those whose classes have lost the most.
+    """Writes every image's drawings, and the photos of the images whose scores fell the most.
 
     Args:
         path: The JSON file to write.
-        previous: The previous step's.
+        previous: The file that the previous step wrote.
     """
 
     def __init__(self, path: str, previous: str | None = None) -> None:
@@ -104,10 +104,8 @@ class PreviewHook(Hook, ABC):
         images = {name: images[name] for name in sorted(images)}
         earlier = read_record(self.previous) if self.previous and self.previous.exists() else {}
         for name, found in images.items():
-            scores, best = (
-                found.pop("scores"),
-                earlier.get("images", {}).get(name, {}).get("best", {}),
-            )
+            scores = found.pop("scores")
+            best = earlier.get("images", {}).get(name, {}).get("best", {})
             drops = [(best.get(c, score) - score, c) for c, score in scores.items()]
             drop, found["worst"] = max(drops, default=(0, None))
             found["rank"] = [max(drop, 0), 100 - fmean(scores.values()) if scores else 0]
@@ -116,8 +114,7 @@ class PreviewHook(Hook, ABC):
         for position, found in enumerate(ranked):
             photo = Image.fromarray(found.pop("photo")[..., ::-1])
             if position < PHOTOS:
-                found.update(
-                    photo=_encoded(photo, "JPEG", quality=90), aspect=photo.width / photo.height
-                )
+                found["photo"] = _encoded(photo, "JPEG", quality=90)
+                found["aspect"] = photo.width / photo.height
         legend = list(zip(self.names, self.palette, strict=True))
         write_json(self.path, dict(format=FORMAT, legend=legend, images=images), indent=None)

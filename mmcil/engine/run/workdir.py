@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from mmcil.engine.config.loading import LOADERS, leaf_datasets, write_config
+from mmcil.engine.config.loading import all_datasets, write_config
 from mmcil.engine.run.identity import base_identity, differences
 from mmcil.engine.run.plan import Plan, StepPlan
 from mmcil.engine.run.runners import CONFIG_FILE
@@ -62,20 +62,19 @@ def holds_work(folder: Path) -> bool:
 
 
 def check_free(folder: Path, names: Sequence[str] = ()) -> None:
-    """Refuse to start a run where the user has something under one of its names."""
+    """Refuse to start a run that would overwrite the user's own files."""
     with suppress(OSError, InputError):
         read_record(folder / RUN_RECORD)
         return
     if (folder / RUN_RECORD).is_file() and holds_work(folder):
-        read_record(folder / RUN_RECORD)  # It says what is wrong.
+        read_record(folder / RUN_RECORD)  # Raises an error that names the fault.
     steps = [path.name for path in folder.glob("step_*") if path.name[5:].isdecimal()]
     Output(folder, "run", "--work-dir").claim([RUN_CONFIG, RUN_RECORD, RESULTS, *steps, *names])
 
 
 def data_folders(config: Mapping[str, Any]) -> Iterator[Path]:
-    """Yield what a config reads. If a stock data set's root is the current folder, not all is."""
-    loaders = (config.get(loader) or {} for loader in LOADERS)
-    for dataset in (own for loader in loaders for own in leaf_datasets(loader.get("dataset"))):
+    """Yield each data root, or its ``data_prefix`` folders if it is the working directory."""
+    for dataset in all_datasets(config):
         shared = config.get("second_data_root" if dataset.get("second_root") else "data_root")
         if root := dataset.get("data_root", shared):
             whole = dataset.get("type") == "FolderDataset" or Path(root).resolve() != Path.cwd()
@@ -159,10 +158,10 @@ def base_record(base: Path) -> Settings | None:
 
 def check_base(first: StepPlan, base: Path) -> Path:
     """Return the folder of a finished step 0 that may stand for ``first``."""
-    source = _base_folder(base)
-    if not (source / STEP_RECORD).exists():
+    source, record = _base_folder(base), base_record(base)
+    if record is None:
         raise InputError(f"--base {base} holds no finished step 0. Give an earlier run's folder.")
-    theirs = read_record(source / STEP_RECORD)["identity"]
+    theirs = record["identity"]
     if theirs != first.identity and (changed := differences(theirs, base_identity(first.identity))):
         raise InputError(
             f"The base step in {source} does not fit this run: {changed}. "
@@ -173,7 +172,7 @@ def check_base(first: StepPlan, base: Path) -> Path:
 
 
 def adopt_base(first: StepPlan, source: Path) -> None:
-    """Copy another run's step 0, so that this folder stands on its own."""
+    """Copy another run's step 0, so that this run does not depend on the other's folder."""
     # The record goes last: it is what marks the step as done.
     folder, names = first.folder, [FINAL, CONFIG_FILE, PREVIEWS, STEP_RECORD]
     if read_record(source / STEP_RECORD)["identity"] != first.identity:

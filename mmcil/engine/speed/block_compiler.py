@@ -5,7 +5,7 @@ network would. Each is also small enough to be compared with its plain form in 1
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from types import MethodType
 from typing import Any
 
@@ -17,7 +17,7 @@ from mmcil.functional.compiling import Compiler, tensors_in
 
 CONTAINERS = (nn.Sequential, nn.ModuleList)
 KEPT_ACTIVATIONS = 0.25
-"""With ``recompute``, the share of a block's inner activations that wait for the backward pass."""
+"""With ``recompute``, the share of a block's activations that is stored for the backward pass."""
 
 
 def blocks_of(network: nn.Module, listed: bool = False) -> list[nn.Module]:
@@ -53,14 +53,11 @@ class BlockCompiler(Compiler):
         options: Any = {"fallback_random": True}
         return torch.compile(function, dynamic=False, fullgraph=True, options=options)
 
-    def settings(self) -> AbstractContextManager[Any]:
-        @contextmanager
-        def both() -> Iterator[None]:
-            budget = KEPT_ACTIVATIONS if self.recompute else 1.0
-            with Compiler.settings(self), private.activation_budget(budget):
-                yield
-
-        return both()
+    @contextmanager
+    def settings(self) -> Iterator[None]:
+        budget = KEPT_ACTIVATIONS if self.recompute else 1.0
+        with super().settings(), private.activation_budget(budget):
+            yield
 
     def refusal(self, block: nn.Module, *args: Any, **kwargs: Any) -> str | None:
         if any(isinstance(x, nn.SyncBatchNorm) and x.training for x in block.modules()):

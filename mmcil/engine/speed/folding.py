@@ -16,7 +16,9 @@ Network = TypeVar("Network", bound=nn.Module)
 TOLERANCE = 1e-2
 
 
-def _watch(network: Network, probe: Callable[[Network], Sequence[Tensor]]) -> tuple[Any, Any]:
+def _find_conv_norm_pairs(
+    network: Network, probe: Callable[[Network], Sequence[Tensor]]
+) -> tuple[Any, Any]:
     """Run the probe. Return its outputs, and the conv and norm names that it ran back to back."""
     names = {module: name for name, module in network.named_modules()}
     calls: Counter[nn.Module] = Counter()
@@ -49,7 +51,7 @@ def folded(network: Network, probe: Callable[[Network], Sequence[Tensor]]) -> Ne
         network: Any network.
         probe: Runs it on a small input, and returns the outputs that matter.
     """
-    expected, pairs = _watch(network, probe)
+    expected, pairs = _find_conv_norm_pairs(network, probe)
     result = copy.deepcopy(network)
     for conv_name, norm_name in pairs:
         conv: Any = result.get_submodule(conv_name)

@@ -24,7 +24,7 @@ def same_frozen_layers(first: nn.Module, second: nn.Module) -> bool:
     return all(torch.equal(ours[key], theirs[key]) for key in ours)
 
 
-def _through(backbone: Any, names: list[str], maps: Maps) -> Maps:
+def _run_stages(backbone: Any, names: list[str], maps: Maps) -> Maps:
     for name in names:
         maps = [*maps, getattr(backbone, name)(maps[-1])]
     return maps
@@ -37,10 +37,10 @@ def run_frozen(backbone: Any, images: Tensor) -> Maps:
     else:
         stem = backbone.relu(backbone.norm1(backbone.conv1(images)))
     names = backbone.res_layers[: backbone.frozen_stages]
-    return _through(backbone, names, [backbone.maxpool(stem)])
+    return _run_stages(backbone, names, [backbone.maxpool(stem)])
 
 
 def run_rest(backbone: Any, frozen: Maps) -> tuple[Tensor, ...]:
     """Finish what :func:`run_frozen` began, and return what the backbone's ``forward`` would."""
-    maps = _through(backbone, backbone.res_layers[backbone.frozen_stages :], frozen)
+    maps = _run_stages(backbone, backbone.res_layers[backbone.frozen_stages :], frozen)
     return tuple(x for stage, x in enumerate(maps[1:]) if stage in backbone.out_indices)

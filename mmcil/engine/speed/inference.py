@@ -13,7 +13,7 @@ from mmcil.engine.speed.precision import Float32Layer
 
 
 def optimise_for_inference(network: Any, speed: Speed, image: Tensor) -> Any:
-    """Return a faster form of a frozen step model. It tries a ``(1, 3, H, W)`` image."""
+    """Return a faster form of a frozen model. The ``(1, 3, H, W)`` image checks the folding."""
     if speed.fold_teacher:
         network = folded(network, lambda form: form.probe(image)).requires_grad_(False)
     if speed.channels_last:

@@ -90,9 +90,8 @@ class Speed:
             for layer in network.modules()
             if isinstance(layer, nn.Conv2d)
         )
-        return (
-            replace(self, channels_last=False) if narrow and not torch.cuda.is_available() else self
-        )
+        crashes = narrow and not torch.cuda.is_available()
+        return replace(self, channels_last=False) if crashes else self
 
     def autocast(self, device: torch.device) -> torch.autocast:
         """Return the context in which networks run."""

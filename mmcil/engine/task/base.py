@@ -57,7 +57,7 @@ class StageContext:
     smoke: bool
 
     def complete(self, part: Settings, registry: Registry, key: str) -> Settings:
-        """Check the method's part at ``key``, and fill in what it takes of this context."""
+        """Check the method's part at ``key``, and fill in its arguments from this context."""
         files = {
             "previous_checkpoint": self.previous_checkpoint,
             "start_from": self.start_from,
@@ -70,7 +70,7 @@ class StageContext:
 
 
 class Task(ABC):
-    """One instance serves one round of planning, so it may remember what it read from disk."""
+    """Supplies data sets and metrics. An instance lasts for one plan, so it may cache files."""
 
     @abstractmethod
     def classes(self, settings: Settings) -> ClassList:
@@ -91,7 +91,7 @@ class Task(ABC):
     def translate(self, saved: Settings, source: str) -> tuple[Settings, list[int] | int] | None:
         """Return the weights and each step's new outputs, if another toolbox wrote a checkpoint.
 
-        For one that does not record its steps, return the number of all outputs.
+        If the checkpoint does not record its steps, return the total number of outputs instead.
         """
         return None
 

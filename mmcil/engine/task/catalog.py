@@ -15,7 +15,7 @@ from mmcil.scenario import ClassList
 
 
 def _check_paths(config: Mapping[str, Any], unused: str | None) -> None:
-    """Name what is missing, where stock constructors have a bare ``assert``."""
+    """Raise an error that names a missing path. Stock data sets have only a bare ``assert``."""
     root = Path(config.get("data_root") or "")
     if not root.is_dir():
         raise InputError(

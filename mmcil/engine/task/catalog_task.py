@@ -1,4 +1,4 @@
-"""What segmentation and detection do alike for the engine."""
+"""The base class of the segmentation and detection tasks."""
 
 import copy
 from abc import abstractmethod
@@ -69,15 +69,13 @@ class CatalogTask(Task):
         selection = asdict(context.selection)
         scored: Settings = dict(dataset=val["dataset"], split="val")
         if context.scenario.holdout:
-            scored = dict(
-                dataset=copy.deepcopy(train["dataset"]), split="held_out", selection=selection
-            )
-            for dataset in leaf_datasets(scored["dataset"]):
+            held_out = copy.deepcopy(train["dataset"])
+            scored = dict(dataset=held_out, split="held_out", selection=selection)
+            for dataset in leaf_datasets(held_out):
                 dataset["pipeline"] = leaf_datasets(val["dataset"])[0].get("pipeline")
         val["dataset"] = {**shared, **scored}
-        train["dataset"] = dict(
-            shared, dataset=train["dataset"], split="train", selection=selection
-        )
+        trained = dict(dataset=train["dataset"], split="train", selection=selection)
+        train["dataset"] = {**shared, **trained}
         if context.smoke:
             images = SMOKE_ITERATIONS * train["batch_size"] * get_world_size()
             train["dataset"]["limit"] = context.step.shots or images
@@ -103,14 +101,12 @@ class CatalogTask(Task):
     def protocol(self, settings: Settings) -> Settings:
         model = network_of(settings)
         pipeline = leaf_datasets(settings["test_dataloader"]["dataset"]["dataset"])[0]["pipeline"]
+        backbone = " ".join(str(model["backbone"].get(key, "")) for key in ("type", "depth"))
+        transforms = [t for t in pipeline if not t["type"].startswith(("Load", "Pack"))]
         return {
             **find_family(model, settings["default_scope"]).describe(model),
-            "backbone": " ".join(
-                str(model["backbone"].get(k, "")) for k in ("type", "depth")
-            ).strip(),
-            "evaluation_pipeline": [
-                t for t in pipeline if not t["type"].startswith(("Load", "Pack"))
-            ],
+            "backbone": backbone.strip(),
+            "evaluation_pipeline": transforms,
             "precision": model["speed"]["precision"],
             "inference": model.get("test_cfg"),
             "tta": model is not settings["model"],

@@ -19,17 +19,16 @@ def matched_classes(
 
     Args:
         contents: The folder.
-        metainfo: With ``classes``, which by default are the folder's.
+        metainfo: Gives the ``classes`` to match. By default, the folder's own are used.
         first: The first of the folder's ids to take.
-        background: The class that the folder's background is. By default, its own name.
+        background: The class name for the folder's background. By default, ``background``.
     """
     names = dict(list(enumerate(contents.names))[first:])
     if contents.background in names:
         names[contents.background] = background or "background"
     colours = [contents.colours.get(class_id) for class_id in names]
-    own: dict[str, Any] = dict(
-        classes=[*names.values()], palette=filled_palette(colours, first == contents.background)
-    )
+    palette = filled_palette(colours, first == contents.background)
+    own: dict[str, Any] = dict(classes=[*names.values()], palette=palette)
     metainfo = dict(metainfo) if metainfo and metainfo.get("classes") else own
     classes = ClassList(dict(enumerate(metainfo["classes"])))
     positions = {class_id: classes.get(name) for class_id, name in names.items()}

@@ -1,4 +1,4 @@
-"""What every wrapper does that gives a step its own images and labels."""
+"""The base class of the data set wrappers that give a step its own images and labels."""
 
 import copy
 from collections.abc import Callable, Mapping

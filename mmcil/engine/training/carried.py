@@ -1,4 +1,4 @@
-"""What a method keeps for later steps. It derives from the images, so an export holds it apart."""
+"""State that a method keeps for later steps. It derives from images, so it is exported apart."""
 
 import zlib
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ def fingerprint(weights: Mapping[str, Tensor]) -> str:
 
 
 def read_carried(path: str | Path, checkpoint: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """Return the state that a checkpoint holds, or that lies beside it and is for its weights."""
+    """Return the state from a checkpoint, or from a file beside it that matches its weights."""
     checkpoint = read_checkpoint(path) if checkpoint is None else checkpoint
     beside = Path(path).expanduser().with_name(CARRIED_FILE)
     if CARRIED in checkpoint or not beside.is_file() or "state_dict" not in checkpoint:

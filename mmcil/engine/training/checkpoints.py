@@ -19,7 +19,7 @@ from mmcil.files import check_format, write_bytes
 
 FINAL = "final.pth"
 CARRIED = "carried"
-"""The key of what hooks add to a final checkpoint for later steps."""
+"""The key under which hooks store state for later steps in a final checkpoint."""
 _RESUMABLE = re.compile(r"(epoch|iter)_\d+|interrupted")
 ATOMIC_BACKEND = {"backend": "mmcil_atomic"}
 
@@ -61,7 +61,7 @@ def plain_data(value: Any) -> Any:
 
 
 def take_method_state(weights: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Remove and return the losses' own weights, such as a localiser's, which only train."""
+    """Remove and return the losses' own weights, such as a localiser's. Inference needs none."""
     return {key: weights.pop(key) for key in list(weights) if key.startswith("losses.")}
 
 
@@ -85,12 +85,12 @@ def checkpoint_bytes(checkpoint: Mapping[str, Any]) -> memoryview:
 
 
 def write_checkpoint(path: Path, checkpoint: Mapping[str, Any]) -> None:
-    """Replace ``path`` in one step."""
+    """Write a checkpoint atomically."""
     write_bytes(path, checkpoint_bytes(checkpoint))
 
 
 def check_fit(model: nn.Module, weights: Mapping[str, Tensor], path: str, remedy: str) -> None:
-    """mmengine's ``load_state_dict`` only logs a misfit, and would leave layers random."""
+    """Refuse weights that do not match the model. mmengine's ``load_state_dict`` only logs that."""
     expected = model.state_dict()
     misfits = [
         key

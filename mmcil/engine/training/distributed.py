@@ -22,12 +22,9 @@ CONTROL_TIMEOUT = timedelta(hours=6)
 
 
 def _adopt_slurm_environment() -> None:
-    for name, slurm_name in (
-        ("RANK", "PROCID"),
-        ("LOCAL_RANK", "LOCALID"),
-        ("WORLD_SIZE", "NTASKS"),
-    ):
-        os.environ[name] = os.environ[f"SLURM_{slurm_name}"]
+    os.environ["RANK"] = os.environ["SLURM_PROCID"]
+    os.environ["LOCAL_RANK"] = os.environ["SLURM_LOCALID"]
+    os.environ["WORLD_SIZE"] = os.environ["SLURM_NTASKS"]
     if "MASTER_ADDR" not in os.environ:
         listing = ["scontrol", "show", "hostnames", os.environ["SLURM_NODELIST"]]
         os.environ["MASTER_ADDR"] = subprocess.check_output(listing, text=True).split()[0]
@@ -67,7 +64,7 @@ def start_processes(launcher: str, dist_cfg: Mapping[str, Any]) -> None:
 
 @cache
 def _control_group() -> Any:
-    """A group that may wait long. On GPUs it uses NCCL, since gloo may find no way to a node."""
+    """Return a group with a long timeout. GPUs use NCCL, since gloo may not reach every node."""
     return dist.new_group(timeout=CONTROL_TIMEOUT)
 
 

@@ -46,15 +46,15 @@ def _cgroup_limits() -> Iterator[int]:
                 yield int((CGROUPS / controllers / folder / name).read_text())
 
 
-def _number(variable: str) -> int:
-    """Slurm writes ``4(x2),3`` for four tasks on two nodes and three on the last."""
+def _env_number(variable: str) -> int:
+    """Return a variable's leading number, or 0. Slurm writes task counts such as ``4(x2),3``."""
     return int(re.split(r"\D", os.environ.get(variable, ""))[0] or 0)
 
 
 def memory_per_process() -> int:
-    """Return the bytes that machine, cgroup and Slurm allow, over the job's local processes."""
-    per_cpus = _number("SLURM_MEM_PER_CPU") * _number("SLURM_CPUS_ON_NODE")
-    slurm = [megabytes << 20 for megabytes in (_number("SLURM_MEM_PER_NODE"), per_cpus)]
+    """Return the bytes that machine, cgroup and Slurm allow, divided among local processes."""
+    per_cpus = _env_number("SLURM_MEM_PER_CPU") * _env_number("SLURM_CPUS_ON_NODE")
+    slurm = [megabytes << 20 for megabytes in (_env_number("SLURM_MEM_PER_NODE"), per_cpus)]
     machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    processes = _number("LOCAL_WORLD_SIZE") or _number("SLURM_STEP_TASKS_PER_NODE") or 1
+    processes = _env_number("LOCAL_WORLD_SIZE") or _env_number("SLURM_STEP_TASKS_PER_NODE") or 1
     return min([machine, *_cgroup_limits(), *filter(None, slurm)]) // processes

@@ -94,7 +94,7 @@ class StepStateHook(Hook):
         unwrapped(runner.model).iteration = runner.iter
 
     def before_val(self, runner: Any) -> None:
-        # Without SyncBN each process has its own statistics; the saved ones are the first's.
+        # Without SyncBN each process has its own statistics; rank 0's are the saved ones.
         for buffer in unwrapped(runner.model).buffers():
             broadcast(buffer)
 

@@ -18,27 +18,24 @@ from mmcil.errors import Interrupted
 
 Batch = dict[str, Any]
 GPU_VOTE_INTERVAL = 5
-"""Agreeing on whether to stop makes each process wait for its GPU, so it is not done every time."""
+"""Iterations between checks for a stop signal on several GPUs, since each check synchronises."""
 
 
 def train_on(runner: Any, batch: Batch) -> dict[str, Tensor]:
     """Make one update from a batch, in as many passes as the optimiser wrapper asks for."""
     passes = runner.optim_wrapper.passes
     size = len(batch["inputs"]) // passes
-    logs = [
-        runner.model.train_step(
-            {key: values[start : start + size] for key, values in batch.items()},
-            optim_wrapper=runner.optim_wrapper,
-        )
-        for start in range(0, size * passes, size)
-    ]
+    logs = []
+    for start in range(0, size * passes, size):
+        part = {key: values[start : start + size] for key, values in batch.items()}
+        logs.append(runner.model.train_step(part, optim_wrapper=runner.optim_wrapper))
     means = {key: torch.stack([log[key].detach() for log in logs]).mean() for key in logs[0]}
     weight = runner.optim_wrapper.weight
     return means if weight == 1 else {key: weight * value for key, value in means.items()}
 
 
 class _StepLoop:
-    """What the two loops share. It needs ``StepSampler`` and ``StepOptimWrapper``."""
+    """Mixin for the two resumable loops. It needs ``StepSampler`` and ``StepOptimWrapper``."""
 
     runner: Any
     dataloader: Any
@@ -80,11 +77,9 @@ class _StepLoop:
             return
         runner = self.runner
         hook = next(hook for hook in runner.hooks if isinstance(hook, CheckpointHook))
+        meta = {"epoch": self._epoch, "iter": self._iter}
         runner.save_checkpoint(
-            runner.work_dir,
-            "interrupted.pth",
-            meta={"epoch": self._epoch, "iter": self._iter},
-            backend_args=hook.backend_args,
+            runner.work_dir, "interrupted.pth", meta=meta, backend_args=hook.backend_args
         )
         # No process may exit, and have the launcher kill the rest, before the save is done.
         on_any_process(False)

@@ -27,10 +27,10 @@ class _SumOverProcesses(torch.autograd.Function):
 
 @MODELS.register_module()
 class BatchRenorm2d(nn.BatchNorm2d):
-    """Eq. 4.9, on ``(B, C, H, W)``: the output of frozen statistics, the gradient of a batch's.
+    """Eq. 4.9, on ``(B, C, H, W)``: outputs use running statistics, gradients the batch's.
 
-    The running statistics never change, and the state is that of ``BatchNorm2d``, which it
-    equals in evaluation. The batch is that of all processes.
+    The running statistics never change. The state dict and the evaluation mode are those of
+    ``BatchNorm2d``. Batch statistics are taken over all processes.
     """
 
     def forward(self, maps: Tensor) -> Tensor:

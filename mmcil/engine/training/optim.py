@@ -1,4 +1,4 @@
-"""An optimiser wrapper for which one iteration is one update, and an optimiser of two rules."""
+"""An optimiser wrapper for which one iteration is one update, and a mix of SGD and Adam."""
 
 from typing import Any
 

@@ -54,12 +54,12 @@ class StepSampler(Sampler[Draw]):
         total_batch: Images per update, over all processes.
         seed: The step's seed.
         shuffle: Whether each epoch has its own order.
-        by_shape: Keep tall and wide images in separate batches, but for one, to save padding.
-        passes: Each process's share divides into so many.
+        by_shape: Batch tall and wide images apart, to save padding. One batch may be mixed.
+        passes: Gradient accumulation passes per update.
         repeats: How often an epoch shows each image, as with ``RepeatDataset``.
 
     Attributes:
-        weight: This process's share over the mean share.
+        weight: This process's batch size divided by the mean over all processes.
     """
 
     def __init__(

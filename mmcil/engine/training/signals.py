@@ -27,7 +27,7 @@ def _handled() -> list[int]:
 
 
 def _drop_handlers() -> None:
-    """A forked helper, such as a stock metric's, must still die when it is told to."""
+    """Restore the default handlers in a forked child, so that a stop signal still ends it."""
     for number in (handled := _handled()):
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, handled)

@@ -49,7 +49,7 @@ def cross_view_loss(refined: Tensor, other_view: Tensor) -> Tensor:
 
 
 def saliency_loss(logits: Tensor, saliency: Tensor, tags: Tensor, overlap: float) -> Tensor:
-    """EPS: the maps, joined, must give the ``(B, 1, h, w)`` saliency.
+    """EPS: the squared error between the combined maps and the ``(B, 1, h, w)`` saliency.
 
     A tagged class is foreground if over ``overlap`` of its region is salient, and else background.
     """

@@ -1,4 +1,4 @@
-"""Uses ``torch.compile`` only where it has proven itself against the plain code."""
+"""Uses ``torch.compile`` only where it matches eager mode and is no slower."""
 
 import logging
 import math
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 LOG = logging.getLogger("mmcil")
 TIMED_RUNS, TIMING_NOISE = 3, 1.1
 MOST_GRAPHS = 64
-"""Per function. torch's own limit of 8 is too low for the blocks of two networks."""
+"""The recompile limit per function. torch's default of 8 is too low for two networks' blocks."""
 
 
 def tensors_in(value: Any) -> Iterator[Tensor]:
@@ -61,7 +61,7 @@ class Compiler:
 
     Args:
         subject: What the log calls the code.
-        most_shapes: Further shapes run plainly, so that varying sizes cost no endless compiling.
+        most_shapes: How many shapes to try. Others run eagerly, to bound the compile time.
 
     Attributes:
         verdicts: For each shape that was tried, whether it runs compiled.
@@ -85,7 +85,7 @@ class Compiler:
         return torch._dynamo.config.patch(cache_size_limit=MOST_GRAPHS)
 
     def probe(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        """Run either form so that it changes nothing, and return the parts to compare."""
+        """Run the eager or compiled function without side effects, and return what to compare."""
         return function(*args, **kwargs)
 
     def refusal(self, *args: Any, **kwargs: Any) -> str | None:
@@ -93,7 +93,7 @@ class Compiler:
         return None
 
     def give_up(self, reason: str) -> None:
-        """Run everything plainly from now on."""
+        """Run everything eagerly from now on."""
         LOG.warning(f"Running {self.subject} without torch.compile: {reason}")
         self.verdicts, self.most_shapes = {}, 0
 
@@ -127,7 +127,7 @@ class Compiler:
             if self.verdicts.get(key):
                 return self._compiled[function](*args, **kwargs)
         # The errors of Dynamo, Inductor, Triton and the C compiler share no base class. An error
-        # that is the function's own comes again below.
+        # in the function itself is raised again by the eager call below.
         except Exception as error:
             first_line = str(error).strip().partition("\n")[0]
             self.give_up(f"{type(error).__name__}: {first_line}")

@@ -46,7 +46,7 @@ def _gaussian_filter(points: Tensor) -> Callable[[Tensor], Tensor]:
 
 
 def dense_crf(logits: Tensor, colours: Tensor, settings: CrfSettings) -> Tensor:
-    """Return ``(C, H, W)`` marginals, from such logits and a ``(3, H, W)`` image of 0 to 255."""
+    """Return ``(C, H, W)`` marginals, from logits of that shape and a ``(3, H, W)`` 0-255 image."""
     rows, columns = (torch.arange(side).to(logits) for side in logits.shape[1:])
     places = torch.cartesian_prod(rows, columns)
     looks = colours.flatten(1).T.to(logits) / settings.appearance_colours

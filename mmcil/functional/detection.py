@@ -77,9 +77,8 @@ def rpn_distillation(
 def mask_distillation(logits: Tensor, teacher_logits: Tensor) -> Tensor:
     """Eq. 3.19: sigmoid cross-entropy against the teacher's ``(R, n, h, w)`` masks."""
     old = logits[:, : teacher_logits.shape[1]]
-    return _mean(
-        F.binary_cross_entropy_with_logits(old, teacher_logits.sigmoid(), reduction="none")
-    )
+    losses = F.binary_cross_entropy_with_logits(old, teacher_logits.sigmoid(), reduction="none")
+    return _mean(losses)
 
 
 def rectified_feature_distillation(

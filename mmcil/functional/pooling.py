@@ -7,22 +7,20 @@ from mmcil.functional.pixels.upsampling import interpolation_weights
 
 
 def _upsampled_norms(features: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    """Each pixel mixes four neighbours, so its squared norm mixes their ten products."""
+    """Return each upsampled feature's norm, from the ten dot products of its four source pixels."""
 
     def products(first: Tensor, second: Tensor) -> Tensor:
         return (first * second).sum(0)
 
     above, below = features[:, :-1], features[:, 1:]
-    diagonals = products(above[..., :-1], below[..., 1:]) + products(
-        above[..., 1:], below[..., :-1]
-    )
+    falling = products(above[..., :-1], below[..., 1:])
+    diagonals = falling + products(above[..., 1:], below[..., :-1])
     beside = products(features[..., :-1], features[..., 1:])
     row_pairs, column_pairs = (2 * w[:, :-1] * w[:, 1:] for w in (rows, columns))
     same_column = rows.square() @ products(features, features) + row_pairs @ products(above, below)
     next_column = rows.square() @ beside + row_pairs @ diagonals / 2
-    squares = (
-        torch.cat([same_column, next_column], 1) @ torch.cat([columns.square(), column_pairs], 1).T
-    )
+    column_weights = torch.cat([columns.square(), column_pairs], 1)
+    squares = torch.cat([same_column, next_column], 1) @ column_weights.T
     return squares.clamp_min(1e-12).sqrt()
 
 

@@ -33,12 +33,11 @@ class Sums:
 
         Args:
             features: ``(N, D)``, one row per cell.
-            shares: By channel, the ``(N,)`` shares of the classes that it has not yet added to.
-            first_sight: Whether it is new to the Gram matrix.
+            shares: By channel, the class's ``(N,)`` share of each cell. Give each class only once.
+            first_sight: Whether to add the image to the Gram matrix too.
         """
-        rows = F.pad(
-            features.to(torch.promote_types(features.dtype, torch.float32)), (1, 0), value=1
-        )
+        dtype = torch.promote_types(features.dtype, torch.float32)
+        rows = F.pad(features.to(dtype), (1, 0), value=1)
         for channel, share in shares.items():
             self.classes[channel] += share.to(rows.dtype) @ rows
         for start in range(0, len(self.gram), BLOCK) if first_sight else ():

@@ -57,7 +57,7 @@ def run_strip(
 
 @cache
 def loss_compiler() -> Compiler:
-    """Return what compiles the strips. Clear this cache along with torch's."""
+    """Return the shared compiler of :func:`run_strip`. Clear this cache along with torch's."""
     return Compiler("the losses", MOST_COMPILED_SHAPES)
 
 

@@ -1,4 +1,4 @@
-"""What a pixel loss sees of one strip, and the form that all softmax losses share."""
+"""A strip of upsampled logits and labels, and the general form of the softmax losses on it."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -88,13 +88,11 @@ class Strip:
 
     def label_positions(self) -> Tensor:
         """Index each pixel's label in the flattened logits, where look-ups are fastest."""
-        rows, classes, width = self.bits.shape
+        (rows, classes, width), device = self.bits.shape, self.bits.device
 
         def first_channel() -> Tensor:
-            starts = torch.arange(
-                0, rows * classes * width, classes * width, device=self.bits.device
-            )
-            return starts.view(-1, 1, 1) + torch.arange(width, device=self.bits.device)
+            starts = torch.arange(0, rows * classes * width, classes * width, device=device)
+            return starts.view(-1, 1, 1) + torch.arange(width, device=device)
 
         first = self._scratch.constant((rows, width), first_channel)
         return torch.add(first, self.labels, alpha=width).view(-1)
@@ -169,9 +167,8 @@ def softmax_loss(
     gradient = torch.mul(everything.parts[0], scale, out=strip.buffer("gradient", strip.bits))
     if label_weight is not None:
         positions = strip.label_positions()
-        loss.addcmul_(
-            strip.bits.view(-1).index_select(0, positions).view_as(loss), label_weight, value=-1
-        )
+        label_bits = strip.bits.view(-1).index_select(0, positions).view_as(loss)
+        loss.addcmul_(label_bits, label_weight, value=-1)
         gradient.view(-1).scatter_add_(0, positions, -label_weight.reshape(-1))
     for channels, weight in sets:
         mass = strip.mass(channels)

@@ -39,7 +39,7 @@ def partial_cross_entropy(
     strip: Strip, image_weights: Tensor, class_weight: Tensor | None = None
 ) -> tuple[Tensor, Tensor | None]:
     """Eq. 5.1: ``-log q[label]`` on labelled pixels, times each image's ``(B, 1)`` weight."""
-    # Most strips have no click. Only a CPU's strips are bounded, and there looking is free.
+    # Skip strips without a click. Bounded strips are on the CPU, where the check stalls nothing.
     if strip.bounded and not strip.labelled.any():
         return strip.bits.new_zeros(()), None
     where = strip.labelled * strip.per_image(image_weights)
@@ -78,7 +78,7 @@ def unbiased_cross_entropy(
     """Eq. 3.3: ``-log q[label]`` on new classes, ``-log sum(q[:old_classes])`` elsewhere.
 
     Background and unlabelled pixels may hide any old class, so none of those is penalised.
-    Labels from ``first_exact`` on are taken at their word, as new ones always are.
+    Labels from ``first_exact`` on stand for their own class alone, as new labels always do.
     """
     weight = _supervision_weight(strip, strip.known, class_weight)
     new = weight * strip.labels_from(old_classes if first_exact is None else first_exact)

@@ -40,5 +40,5 @@ def map_on_cores(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     threads = min(torch.get_num_threads(), MOST_THREADS)
     if threads == 1 or not torch.backends.openmp.is_available():
         return map(work, items)
-    # All at once: any torch call of the caller's meanwhile would compete for the cores.
+    # Wait for all results, since the caller's own torch calls would compete for the cores.
     return iter(list(_pool(threads, os.getpid()).map(work, items)))

@@ -181,9 +181,8 @@ def upsampled_argmax(
     labels = logits.new_empty((len(logits), rows.length, columns.length), dtype=torch.long)
     with torch.autocast("cuda" if logits.is_cuda else "cpu", enabled=False):
         for tile in tiles(maps, rows, columns, align_corners, logits.shape[1]):
-            strip = upsample(
-                tile.source(maps), tile.rows.weights, tile.columns.weights, scratch, "logits"
-            )
+            source = tile.source(maps)
+            strip = upsample(source, tile.rows.weights, tile.columns.weights, scratch, "logits")
             # On a CPU, max is several times faster than argmax along an outer dimension.
             tile.output(labels).copy_(score(strip).max(1).indices.view(tile.output(labels).shape))
     return labels

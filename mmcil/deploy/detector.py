@@ -21,7 +21,7 @@ ANNOTATIONS = "annotations.json"
 
 
 class Detections(NamedTuple):
-    """An image's size, and its objects as COCO annotations, whose categories count from 1."""
+    """An image's size and its detections as COCO annotations. Category ids start at 1."""
 
     width: int
     height: int
@@ -33,11 +33,6 @@ def _annotation(box: Sequence[float], label: int, **more: Any) -> Settings:
     width, height = round(right - left, 2), round(bottom - top, 2)
     shape = dict(bbox=[left, top, width, height], area=round(width * height, 2))
     return {"category_id": label + 1, **shape, "iscrowd": 0, **more}
-
-
-def _encoded(mask: torch.Tensor, width: int, height: int) -> Settings:
-    pixels = cv2.resize(mask.byte().cpu().numpy(), (width, height), interpolation=cv2.INTER_LINEAR)
-    return encode(pixels)
 
 
 def _write_coco(images: dict[str, Detections], classes: Sequence[str], output: Output) -> None:
@@ -61,7 +56,7 @@ class Detector(PretrainedModel):
         with_masks = self.label_need() == "object_masks"
         batch = network.data_preprocessor({key: [value] for key, value in packed.items()})
         height, width = packed["data_samples"].ori_shape
-        # Stock pastes all of an image's masks at once.
+        # mmdet would hold all masks at full size, so those of a large image are resized one by one.
         rescale = not with_masks or height * width <= MOST_PIXELS
         (sample,) = network.predict(batch["inputs"], batch["data_samples"], rescale)
         found, objects = sample.pred_instances[sample.pred_instances.scores >= threshold], []
@@ -69,7 +64,8 @@ class Detector(PretrainedModel):
         for i, box in enumerate(boxes.tolist()):
             more: Settings = {"score": round(found.scores[i].item(), 5)}
             if with_masks:
-                more["segmentation"] = _encoded(found.masks[i], width, height)
+                mask = found.masks[i].byte().cpu().numpy()
+                more["segmentation"] = encode(cv2.resize(mask, (width, height)))
             objects.append(_annotation(box, found.labels[i].item(), **more))
         return Detections(width, height, objects)
 

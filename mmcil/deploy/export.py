@@ -16,10 +16,10 @@ EXPORT_FILES = (WEIGHTS_FILE, CONFIG_FILE, CARRIED_FILE, ONNX_FILE)
 
 
 def export_output(model: Path, out: Path, option: str = "--out") -> Output:
-    """Return a folder in which an export replaces only an earlier one of the same run."""
+    """Return the output folder, in which only an earlier export of the same run is replaced."""
     source = model.resolve()
     run = source.parent if (source / STEP_RECORD).exists() else source
-    # A run that holds its export may move with it.
+    # An export inside its run's folder is not tied to that path, so the folder can be moved.
     within = out.resolve().is_relative_to(run)
     return Output(out, "export" if within else f"export {digest(str(run))}", option)
 
@@ -30,8 +30,8 @@ def export(
     """Write ``config.py`` and ``model.pth``, which the stock inference functions load.
 
     Args:
-        model: A run's folder, for its last finished step, or a step's or an export's.
-        out: The folder to write to, which is returned. An export's own only gains the ONNX file.
+        model: The folder of a step, an export or a run. A run gives its last finished step.
+        out: The folder to write to and return. If it is ``model``, only the ONNX file is added.
         onnx: Also write a segmentor as ``model.onnx``.
         size: Fixes the ONNX model's input to this height and width.
     """

@@ -60,7 +60,7 @@ def _check_work_dir(work_dir: Path, inputs: Mapping[str, Folders], resume: bool)
 
 
 def _claim(extension: Extension) -> None:
-    """Record what a new run starts from, or refuse to resume from anything else."""
+    """Record a new run's inputs, or check that a resumed run has the same ones."""
     identity = on_main_process(extension.inputs.identity) | {
         "--method": extension.method,
         "--cfg-options": digest(repr(sorted(extension.options.items()))),
@@ -99,7 +99,7 @@ def _verdict(extension: Extension, max_drop: float | None) -> Settings:
 
 
 def _is_exported(work_dir: Path) -> bool:
-    """A finished run that is resumed leaves its export alone, which the user may have edited."""
+    """Return whether the export is up to date. If so it is kept, as the user may have edited it."""
     weights = work_dir / EXPORT / WEIGHTS_FILE
     if not weights.is_file() or not weights.with_name(CONFIG_FILE).is_file():
         return False
@@ -137,10 +137,10 @@ def extend(
 
     Args:
         config: The stock mmseg or mmdet config that trained the model, or an export's.
-        checkpoint: Its weights.
-        folder: Images that are labelled for new or known classes, in any format of ``check``'s.
+        checkpoint: The model's weights.
+        folder: Images labelled for new or known classes, in any format that ``mmcil check`` reads.
         work_dir: The run's folder.
-        unlabelled: One or more folders of any images from where the model works.
+        unlabelled: One or more folders of unlabelled images from the model's domain.
         old: One or more folders that label the old classes.
         method: A recipe's name or file. By default it follows from the kind of labels.
         val: A folder that labels the old classes too, to score them before and after.

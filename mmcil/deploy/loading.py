@@ -39,7 +39,7 @@ def _weights(saved: Mapping[str, Any], source: str | Path) -> dict[str, Tensor]:
 
 
 def open_model(config: ConfigSource, checkpoint: str | Path) -> PretrainedModel:
-    """Read a stock model, or a step's. Neither file is changed."""
+    """Read a stock model or the model of a step. Neither file is changed."""
     cfg = read_config(config)
     saved = read_checkpoint(checkpoint)
     meta = saved.get("meta") or {}

@@ -42,7 +42,7 @@ class _Graph(nn.Module):
 
 
 def _takes_any_size(network: Any) -> bool:
-    """ONNX has no adaptive pooling, and attention windows and scales are worked out in Python."""
+    """Adaptive pooling, attention windows and multi-scale inference all fix the ONNX input size."""
     pooled = [m.output_size for m in network.modules() if isinstance(m, nn.AdaptiveAvgPool2d)]
     attends = any(isinstance(module, nn.LayerNorm) for module in network.modules())
     rescales = tuple(network.inference_options.scales) != (1,)
@@ -50,7 +50,7 @@ def _takes_any_size(network: Any) -> bool:
 
 
 def onnx_graph(trained: PretrainedModel, size: Sequence[int] | None) -> tuple[bytes, str]:
-    """Return a segmentor's ONNX file, and a sentence's end that says what it takes."""
+    """Return a segmentor's ONNX file, and a description of its input to print after the path."""
     if trained.scope != "mmseg":
         raise InputError("--onnx serves segmentors only. For a detector, give MMDeploy the export.")
     if trained.family.model_class is not IncrementalSegmentor:

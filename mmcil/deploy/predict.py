@@ -36,7 +36,7 @@ def _image_paths(images: Path) -> dict[str, str]:
 
 
 def _claim(out: Path, images: Path) -> Output:
-    """Nothing in the folder may be taken for this model's prediction, and nothing is lost."""
+    """Return the output folder, which may hold only the files of an earlier prediction."""
     check_outside(out, "--out", {"the images": [images]})
     output = Output(out, "predict")
     if images.resolve().is_relative_to(out.resolve()):
@@ -57,7 +57,7 @@ def predict(
     """Write a segmentor's ``masks/`` or a detector's ``annotations.json``, and ``overlays/``.
 
     Args:
-        model: A run's folder, for its last finished step, or a step's or an export's.
+        model: The folder of a step, an export or a run. A run gives its last finished step.
         images: An image, or a folder that is searched for images.
         out: The folder to write to, which is returned.
         overlays: Whether to draw each prediction over its image, with a legend.

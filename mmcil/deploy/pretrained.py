@@ -29,7 +29,7 @@ from mmcil.output import Output
 
 WEIGHTS_FILE = "model.pth"
 MOST_PIXELS = 2048 * 2048
-"""Beyond this, an image's activations or masks are not all held at once."""
+"""Larger images are segmented in tiles, or have their object masks resized one at a time."""
 PROBE_SIDE = 128
 SMOKE_NOTE = "Note: this model comes from a smoke run, so its predictions mean nothing."
 
@@ -39,14 +39,14 @@ class PretrainedModel(ABC):
     """A model as ``extend``, ``predict`` and ``export`` take it. Each toolbox has a subclass.
 
     Attributes:
-        family: Its :class:`~mmcil.engine.family.base.Family`.
+        family: The model's :class:`~mmcil.engine.family.base.Family`.
         source: The checkpoint that it was read from.
-        model: A stock config, but for parts that stock lacks.
+        model: The model's config. It names mmcil's parts only where no stock part will do.
         imports: The modules that its config named.
-        batch_size: What it was trained with, per process.
+        batch_size: The training batch size per process.
         carried: What a method keeps for later steps, besides the weights.
         smoke: Whether it comes from a smoke run.
-        notes: What further training will do otherwise than its config says.
+        notes: Messages on how further training will depart from the model's config.
     """
 
     family: Any
@@ -137,7 +137,7 @@ class PretrainedModel(ABC):
         }
 
     def write(self, output: Output, stale: Sequence[str] = ()) -> None:
-        """Write ``config.py`` and ``model.pth``, and delete what went with an earlier model."""
+        """Write ``config.py`` and ``model.pth``, and delete an earlier model's other files."""
         meta = dict(format=FORMAT, mmcil_version=__version__, dataset_meta=self.metainfo())
         weights = copy.copy(self.weights)
         weights.update({key: tensor.contiguous() for key, tensor in weights.items()})

@@ -47,9 +47,8 @@ class Segmentor(PretrainedModel):
         if image[0].numel() <= MOST_PIXELS:
             return _labels(network, image, sample)
         size = sample.ori_shape[1], sample.ori_shape[0]
-        return cv2.resize(
-            _tiled_labels(network, image), size, interpolation=cv2.INTER_NEAREST_EXACT
-        )
+        labels = _tiled_labels(network, image)
+        return cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
 
     def picture(self, photo: Image.Image, prediction: np.ndarray) -> Image.Image:
         clear = None if self.background() is None else 0
@@ -64,6 +63,5 @@ class Segmentor(PretrainedModel):
         output.write("classes.txt", "".join(lines).encode())
 
     def stock_dataset(self) -> Settings:
-        return dict(
-            type="BaseSegDataset", data_prefix=dict(img_path="images", seg_map_path="masks")
-        )
+        folders = dict(img_path="images", seg_map_path="masks")
+        return dict(type="BaseSegDataset", data_prefix=folders)

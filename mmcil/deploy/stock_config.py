@@ -34,8 +34,8 @@ def plain_settings(cfg: Config) -> Settings:
     return settings
 
 
-def _described(meta: Mapping[str, Any]) -> Settings:
-    """Older releases spelled the keys in capitals, and ``("drone")`` is a name and no tuple."""
+def _classes_and_palette(meta: Mapping[str, Any]) -> Settings:
+    """Read ``classes`` and ``palette``. Accept upper-case keys, and a lone string as one class."""
     lower = {key.lower(): value for key, value in meta.items()}
     classes = [str(name) for name in as_list(lower.get("classes"))]
     return dict(classes=classes, palette=lower.get("palette"))
@@ -44,7 +44,7 @@ def _described(meta: Mapping[str, Any]) -> Settings:
 def named_classes(
     settings: Settings, meta: Mapping[str, Any], count: int, one_sigmoid: bool
 ) -> Settings:
-    """Return the ``classes`` and ``palette``, and prefer the checkpoint's word.
+    """Return the ``classes`` and ``palette``, from the checkpoint if it has them.
 
     A stock data set's own names count only if nothing else gives any.
     """
@@ -54,7 +54,9 @@ def named_classes(
             if "pipeline" in part:
                 given.append(part.get("metainfo") or {})
                 stock.append(getattr(registry.get(part.get("type", "")), "METAINFO", {}))
-    own, usual = ([x for x in map(_described, group) if x["classes"]] for group in (given, stock))
+    own, usual = (
+        [x for x in map(_classes_and_palette, group) if x["classes"]] for group in (given, stock)
+    )
     for candidate in own or usual:
         if one_sigmoid and len(candidate["classes"]) == 1:
             return dict(classes=["background", *candidate["classes"]], palette=None)
@@ -78,7 +80,7 @@ def pipelines(
         raise InputError(f"{source} has no test_pipeline. Give the config that trained the model.")
     read, *resize, pack = test = unlabelled_pipeline(test)
     labels, train = dict(type="LoadAnnotations"), first_pipeline(settings.get("train_dataloader"))
-    # A wrapper that mixes images leaves its data set only the loading.
+    # Inside a wrapper that mixes images, the data set's own pipeline only loads.
     if not train or not train[-1]["type"].startswith("Pack"):
         train = [read, labels, *resize, dict(type="RandomFlip", prob=0.5), dict(type=pack["type"])]
         parts = nested_dicts(settings.get("train_dataloader"))

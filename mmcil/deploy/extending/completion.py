@@ -7,9 +7,9 @@
 | ``--unlabelled`` | The old model | The labeller |
 | Synthesised | The old model | There are none |
 
-In training, the old model labels each augmented crop as it comes. Only held-out images store its
-labels, and those are of the mirror image. Scored against its own plain predictions it would be
-perfect, and any change would look like a loss.
+In training, the old model labels each augmented crop on the fly. Its labels are stored only for
+held-out images, and are predicted on the flipped image. Against its unflipped predictions the old
+model would score perfectly, and any change would look like forgetting.
 """
 
 from collections import Counter
@@ -37,21 +37,22 @@ Finder = Callable[[Image], Any]
 TRAIN, HELD_OUT, SHOWN = "train.json", "held_out.json", "shown.json"
 FOLDER, OTHER, SYNTHESISED = "folder", "other", "synthesised"
 MOST_SURVEYED, MOST_COMPARED, MOST_SHOWN = 200, 400, 48
-"""Of the folder's training and held-out images, and of the held-out images on the report page."""
+"""Limits on the folder's training images searched for old classes, on its held-out images scored,
+and on the held-out images shown in the report."""
 HOST_IMAGES = 10
 ENOUGH_IMAGES = 8
 """An old class in fewer real training images is synthesised."""
 SYNTHESISED_SHARE = 0.35
-"""Of each batch, if all old classes are synthesised."""
+"""The synthesised share of each batch when all old classes are scarce."""
 
 
 def spread(items: Sequence[Any], most: int) -> list[Any]:
-    """Return at most so many items, evenly spaced."""
+    """Return at most ``most`` items, evenly spaced."""
     return [items[i * len(items) // most] for i in range(most)] if len(items) > most else [*items]
 
 
 class Completion:
-    """Writes into the journal's folder."""
+    """Completes labels, and writes them and their listings into the journal's folder."""
 
     def __init__(
         self, inputs: Inputs, kind: LabelKind, journal: Journal, progress: Progress
@@ -70,7 +71,7 @@ class Completion:
         return self.inputs.trained.fast_network()
 
     def own_labels(self, image: Image) -> Any:
-        """Return what an image's folder says of it, which may be nothing."""
+        """Return the labels that an image came with. They are empty for an unlabelled image."""
         if image.contents is None:
             return self.kind.from_map(np.full(image.size, UNLABELLED, np.uint8))
         return self.kind.read(image.contents, image.sample)
@@ -100,8 +101,8 @@ class Completion:
 
     @cached_property
     def survey(self) -> Settings:
-        """For each further image the old classes ``shown`` and whether it is ``held`` out, and
-        the old classes that are ``scarce`` in the training images."""
+        """The old classes ``shown`` in each ``--old`` or ``--unlabelled`` image, whether it is
+        ``held`` out, and the old classes that are ``scarce`` in the training images."""
         return self.journal.entry("survey", self._survey)
 
     def _hosts(self) -> list[int]:
@@ -110,10 +111,8 @@ class Completion:
         for row, label in zip(counts, new, strict=True):
             showing = (x for x in self.inputs.train if (self.own_labels(x) == label).any())
             for image in self.progress.over(islice(showing, HOST_IMAGES), "pass"):
-                taken_for = kind.predict(self._old_model, image.path)[
-                    self.own_labels(image) == label
-                ]
-                row += np.bincount(taken_for, minlength=len(row))
+                predicted = kind.predict(self._old_model, image.path)
+                row += np.bincount(predicted[self.own_labels(image) == label], minlength=len(row))
         return counts.argmax(1).tolist()
 
     @cached_property
@@ -138,10 +137,8 @@ class Completion:
     def _write_training(self, folder: Path, find: Finder | None) -> None:
         inputs, kind, survey = self.inputs, self.kind, self.survey
         others = zip(inputs.others, survey["shown"], survey["held"], strict=True)
-        real: list[tuple[Image, list[int]]] = [
-            *((x, []) for x in inputs.train),
-            *((x, old) for x, old, held in others if not held),
-        ]
+        real: list[tuple[Image, list[int]]] = [(x, []) for x in inputs.train]
+        real += [(x, old) for x, old, held in others if not held]
         samples, shown, from_folder = [], [], []
         for number, (image, old) in enumerate(self.progress.over(real, "labelling")):
             is_own = image.contents is inputs.contents
@@ -162,11 +159,9 @@ class Completion:
 
     def _write_held_out(self, folder: Path, find: Finder | None, find_own: Finder | None) -> None:
         held = zip(self.inputs.others, self.survey["held"], strict=True)
-        images = [
-            *((image, FOLDER, find_own) for image in self.compared),
-            *((image, OTHER, find) for image, is_held in held if is_held),
-            *((Image(sheet), SYNTHESISED, None) for sheet in self.sheets["held_out"]),
-        ]
+        images = [(image, FOLDER, find_own) for image in self.compared]
+        images += [(image, OTHER, find) for image, is_held in held if is_held]
+        images += [(Image(sheet), SYNTHESISED, None) for sheet in self.sheets["held_out"]]
         samples = []
         for number, (image, source, finder) in enumerate(self.progress.over(images, "pass")):
             labels = self._with_old_classes(image, self._found(image, finder))
@@ -185,12 +180,12 @@ class Completion:
         """Write the listings of training and held-out images, and return their folder.
 
         Args:
-            name: The folder's.
-            finder: Makes what finds the folder's classes in the further images.
-            own_finder: The same for the folder's held-out images, if its labels are weak.
+            name: The name of the folder to write.
+            finder: Builds the finder for ``--old`` and ``--unlabelled`` images.
+            own_finder: Builds the finder for held-out images with weak labels.
         """
         folder = self.journal.folder / name
-        _ = self.survey  # All processes take part in that, but only the first one runs `write`.
+        _ = self.survey  # The survey needs all processes, and only rank 0 runs `write`.
 
         def write() -> None:
             find = finder()

@@ -12,18 +12,14 @@ from mmcil.deploy.extending.progress import Progress
 from mmcil.deploy.pretrained import PretrainedModel
 from mmcil.engine.task.base import Settings
 
-GROUPS = {
-    FOLDER: (FOLDER,),
-    "real": (FOLDER, OTHER),
-    SYNTHESISED: (SYNTHESISED,),
-}
-"""The sources whose images are scored together, by name."""
+GROUPS = {FOLDER: (FOLDER,), "real": (FOLDER, OTHER), SYNTHESISED: (SYNTHESISED,)}
+"""The image sources in each group that is scored together."""
 FULL_WEIGHT_IMAGES = 10
-"""In a mean over classes, one that fewer images show counts for less."""
+"""A class that appears in fewer images has less weight in a mean over classes."""
 
 
 class Evidence:
-    """The images of a folder that :class:`Completion` wrote."""
+    """Scores models on the held-out images that :class:`Completion` wrote."""
 
     def __init__(self, folder: Path, kind: LabelKind, progress: Progress) -> None:
         self.samples = read_listing(folder / HELD_OUT).samples
@@ -31,7 +27,7 @@ class Evidence:
         self._tallies: dict[str, list[Any]] = {}
 
     def of_group(self, values: Sequence[Any], group: str) -> list[Any]:
-        """Pick a group's from one value per image."""
+        """Given one value per image, return the values of a group's images."""
         pairs = zip(self.samples, values, strict=True)
         return [value for sample, value in pairs if sample["source"] in GROUPS[group]]
 
@@ -58,7 +54,7 @@ class Evidence:
 def kept_share(
     before: Sequence[Any], after: Sequence[Any], weights: Mapping[int, float], classes: range
 ) -> float | None:
-    """Return the weighted sum of some classes' scores after, over that before, in percent."""
+    """Return the classes' weighted score ``after`` as a percentage of their score ``before``."""
     scored = [c for c in classes if c in weights and before[c] is not None]
     total = sum(weights[c] * before[c] for c in scored)
     return 100 * sum(weights[c] * after[c] for c in scored) / total if total else None

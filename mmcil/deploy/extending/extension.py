@@ -39,12 +39,12 @@ from mmcil.files import RUN_RECORD
 
 FIRST_LABELS = "labels"
 LEAST_ITERATIONS = 10
-"""Whoever asks for fewer only tries the command, and the result is marked as a smoke run's."""
+"""A run with fewer iterations is marked as a smoke run."""
 USUAL_TRIALS, USUAL_BALANCES = 3, 2
 
 
 def _label_kind(inputs: Inputs) -> LabelKind:
-    # Each imports its own toolbox.
+    # The imports are local, since only one of mmseg and mmdet may be installed.
     if inputs.trained.scope == "mmseg":
         from mmcil.deploy.extending.labels.masks import MaskLabels
 
@@ -56,7 +56,7 @@ def _label_kind(inputs: Inputs) -> LabelKind:
 
 @dataclass
 class Extension:
-    """Creating it checks the config and writes nothing. Every process must call each method."""
+    """One ``extend`` run. Its constructor writes nothing. Every process must call each method."""
 
     inputs: Inputs
     method: str
@@ -93,7 +93,7 @@ class Extension:
         return round_lengths(first, most)
 
     def describe(self) -> str:
-        """Return the plan."""
+        """Return a summary of the classes, images and planned work."""
         inputs, device = self.inputs, describe_devices(get_world_size())
         taught = [f"New: {', '.join(inputs.new)}."] * bool(inputs.new)
         taught += [f"More examples of: {', '.join(inputs.known)}."] * bool(inputs.known)
@@ -108,13 +108,11 @@ class Extension:
                 "balance old against new",
             ]
         steps = [*["label the further images"] * bool(inputs.others), *steps, "judge the result"]
-        return "\n".join(
-            [
-                f"The model has {len(inputs.trained.classes)} classes. {' '.join(taught)}",
-                f"Images: {len(inputs.train)} with {inputs.labels}, {len(inputs.held_out)} held "
-                f"out, {old} old and {len(inputs.others) - old} unlabelled.",
-                f"Method: {self.method}, on {device}. Plan: {'; '.join(steps)}.",
-            ]
+        return (
+            f"The model has {len(inputs.trained.classes)} classes. {' '.join(taught)}\n"
+            f"Images: {len(inputs.train)} with {inputs.labels}, {len(inputs.held_out)} held "
+            f"out, {old} old and {len(inputs.others) - old} unlabelled.\n"
+            f"Method: {self.method}, on {device}. Plan: {'; '.join(steps)}."
         )
 
     def start(self, progress: Progress) -> None:
@@ -152,7 +150,7 @@ class Extension:
             self.progress.left["synthesis"] = 0
 
     def _first_labels(self) -> tuple[Path, Settings]:
-        """Return the folder of completed labels, and how the labeller did."""
+        """Return the folder of completed labels, and the labeller's score."""
         if not self.inputs.others:
             self._synthesise()
             return self.completion.complete(FIRST_LABELS, lambda: None), {"score": None}
@@ -202,7 +200,7 @@ class Extension:
         return plan
 
     def train(self) -> None:
-        """Leave a finished run in the work folder."""
+        """Train or resume the run, and score it."""
         recorded = on_main_process((self.work_dir / RUN_RECORD).exists)
         plan = self._recorded_plan() if recorded else self._new_plan()
         self.progress.begin("scoring" if self.trial_settings else "training and scoring")
@@ -232,7 +230,7 @@ class Extension:
     def judge(self, extended: PretrainedModel) -> Settings:
         """Return the scores and notes of ``extension.json``."""
         chosen = self.journal.entry("chosen", dict)
-        # Weak labels do not say where the new objects end, so the extended model must.
+        # Weak labels give no outlines, so the extended model predicts those of the new objects.
         weak = self.inputs.contents.kind not in FULL_LABELS
         own_finder = partial(model_finder, self.completion, extended) if weak else lambda: None
         name = "labels_from_result" if weak else chosen.get("labels", FIRST_LABELS)

@@ -18,7 +18,7 @@ from mmcil.scenario.classes import plain_name
 
 FULL_LABELS = ("masks", "objects")
 MOST_UNLABELLED = 20_000
-"""No training here is long enough to profit from more."""
+"""No recipe trains long enough to profit from more unlabelled images."""
 
 
 class Image(NamedTuple):
@@ -33,7 +33,7 @@ class Image(NamedTuple):
 
     @property
     def size(self) -> tuple[int, int]:
-        """Its height and width."""
+        """The image's height and width."""
         return self.sample["height"], self.sample["width"]
 
 
@@ -50,9 +50,7 @@ def _facts(paths: Sequence[str]) -> list[ImageFacts]:
 
 def _unlabelled_images(folders: Sequence[str | Path], notes: list[str]) -> list[Image]:
     layouts = [Layout(Path(folder).expanduser().absolute()) for folder in folders]
-    named = sorted(
-        (digest(name), layout.path(name)) for layout in layouts for name in layout.images
-    )
+    named = sorted((digest(name), x.path(name)) for x in layouts for name in x.images)
     notes += [note for layout in layouts for note in layout.describe_unread()]
     if len(named) > MOST_UNLABELLED:
         notes.append(f"{MOST_UNLABELLED:,} of the {len(named):,} unlabelled images are used.")
@@ -65,15 +63,15 @@ def _unlabelled_images(folders: Sequence[str | Path], notes: list[str]) -> list[
 
 @dataclass
 class Inputs:
-    """Classes are matched by name. The model's keep their ids, and the new ones follow.
+    """The model and folders. Classes are matched by name, and new ids follow the model's.
 
     Attributes:
         new: The folder's classes that the model lacks.
-        known: Those that it has already.
+        known: The folder's classes that the model already has.
         train, held_out: The folder's images. None are held out if all its classes are rare.
-        others: The images of ``--old`` and ``--unlabelled``, in an order that their content sets.
+        others: The images of ``--old`` and ``--unlabelled``, sorted by checksum.
         scored: The images of ``--val``.
-        notes: What was left out or mended.
+        notes: Messages about data that was skipped or repaired.
     """
 
     trained: PretrainedModel
@@ -101,10 +99,8 @@ class Inputs:
 
     def __post_init__(self) -> None:
         self.old_ids = ClassList(dict(enumerate(self.trained.classes)))
-        self.train, self.held_out = (
-            [Image(sample, self.contents) for sample in self.contents.split(split)]
-            for split in ("train", "val")
-        )
+        self.train = [Image(sample, self.contents) for sample in self.contents.split("train")]
+        self.held_out = [Image(sample, self.contents) for sample in self.contents.split("val")]
         self.shown = _shown(self.contents, [image.sample for image in self.train])
         self.new = [name for name in self.shown if self.old_ids.get(name) is None]
         self.known = [name for name in self.shown if name not in self.new]
@@ -157,7 +153,7 @@ class Inputs:
                 )
 
     def _other_images(self) -> list[Image]:
-        """An image that is scored must not train under another name, and none trains twice."""
+        """Return the ``--old`` and ``--unlabelled`` images, without copies of any given image."""
         earlier = [Image(sample, contents) for contents in self.old for sample in contents.samples]
         if not earlier and not self.unlabelled:
             return []
@@ -178,13 +174,13 @@ class Inputs:
 
     @property
     def val_split(self) -> str:
-        """Which of ``--val``'s images are scored."""
+        """The split of ``--val`` that is scored."""
         assert self.val is not None
         return "val" if any(sample["split"] != "train" for sample in self.val.samples) else "all"
 
     @property
     def labels(self) -> str:
-        """What the folder teaches with: masks, points, scribbles, tags or objects."""
+        """The folder's kind of labels: masks, points, scribbles, tags or objects."""
         painted = self.contents.kind == "objects" and self.trained.scope == "mmseg"
         return "masks" if painted else self.contents.kind
 

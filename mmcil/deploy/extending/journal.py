@@ -11,7 +11,7 @@ PREPARED = "prepared"
 
 
 class Journal:
-    """Keeps plain data by name, in a work folder. Only the first process computes and writes."""
+    """Caches named JSON values in a work folder. Only rank 0 computes and writes them."""
 
     def __init__(self, work_dir: Path) -> None:
         self.folder = work_dir / PREPARED

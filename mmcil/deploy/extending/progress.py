@@ -21,7 +21,7 @@ GUESSES = {
     "start": 50.0,
     "training": 1.5,
 }
-"""Each kind of work's time for one image, in passes of the model, until it has been measured."""
+"""The assumed time per image of each kind of work, in forward passes, until it is measured."""
 LEAST_MEASURED = 3
 LOG_SECONDS = 60
 
@@ -56,7 +56,8 @@ class Progress:
 
     def _show(self, always: bool) -> None:
         now, left = time.monotonic(), self.seconds_left()
-        if not is_main_process() or (not always and now < self._logged + self._pause):
+        pause = LOG_SECONDS if self._bar is None else 0.2
+        if not is_main_process() or (not always and now < self._logged + pause):
             return
         self._logged, spent = now, now - self._started
         share = 0 if left is None else spent / (spent + left)
@@ -68,17 +69,13 @@ class Progress:
             self._bar.n = share
             self._bar.set_description_str(text)
 
-    @property
-    def _pause(self) -> float:
-        return LOG_SECONDS if self._bar is None else 0.2
-
     def begin(self, stage: str) -> None:
         """Name the work that follows."""
         changed, self._stage, self._latest = stage != self._stage, stage, time.monotonic()
         self._show(always=changed)
 
     def advance(self, kind: str, count: int = 1) -> None:
-        """Put the time since the last call down to so many images of one kind of work."""
+        """Record that ``count`` images of one kind of work took the time since the last call."""
         now = time.monotonic()
         self._seconds[kind] += now - self._latest
         self._done[kind] += count
@@ -87,7 +84,7 @@ class Progress:
         self._show(always=False)
 
     def over(self, items: Iterable[T], kind: str) -> Iterator[T]:
-        """Yield items that each take one image's work."""
+        """Yield the items, and advance by one image after each."""
         self._latest = time.monotonic()
         for item in items:
             yield item
@@ -106,7 +103,7 @@ class Progress:
 
 
 class ProgressHook(Hook):
-    """Reports a Runner's work."""
+    """Advances the progress bar as a Runner trains and tests."""
 
     def __init__(self, progress: Progress) -> None:
         self.progress = progress

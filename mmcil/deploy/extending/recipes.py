@@ -27,9 +27,9 @@ class TrialSettings:
 
     Attributes:
         images: How many images the shortest trial sees.
-        blind_alpha: The largest weight fusion ``alpha`` if no old class has real images, since
-            harm to them could then not be seen. It rises to 1 with the share that has.
-        blind_shift: In the same case, the least that the new biases are lowered. It falls to 0.
+        blind_alpha: The largest weight fusion ``alpha`` when no old class has real images to
+            measure forgetting on. It rises to 1 with the share of old classes that have some.
+        blind_shift: The least that new biases are lowered in that case. It likewise falls to 0.
     """
 
     images: int
@@ -54,7 +54,7 @@ def offered(scope: str) -> dict[str, Path]:
 
 
 def default_recipe(inputs: Inputs) -> str:
-    """Return what measured best. A model that carries a method's state goes on with that."""
+    """Return the method whose state the model carries, or else the best one for the labels."""
     carrying = inputs.trained.carried.keys() & offered(inputs.trained.scope).keys()
     return min(carrying) if carrying else DEFAULTS[inputs.labels]
 
@@ -79,7 +79,7 @@ def _check_fit(name: str, recipe: Settings, inputs: Inputs) -> None:
 
 
 def read_recipe(name: str, inputs: Inputs) -> Recipe:
-    """Read a recipe by its name or file, and apply those of its overlays that fit."""
+    """Read a recipe by its name or file, and apply the overrides that match the model."""
     trained = inputs.trained
     known = offered(trained.scope)
     if name not in known and not Path(name).is_file():

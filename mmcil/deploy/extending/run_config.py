@@ -22,7 +22,7 @@ KEEP_EMPTY_IMAGES = {
     "RandomCrop": dict(allow_negative_crop=True),
     "FilterAnnotations": dict(keep_empty=False),
 }
-"""What stops mmdet's transforms from rejecting an image without objects."""
+"""Arguments that stop mmdet's transforms from rejecting an image without objects."""
 
 
 def _train_pipeline(inputs: Inputs) -> list[Settings]:

@@ -1,4 +1,4 @@
-"""Which of the further images are held out, and how often training sees each of the rest."""
+"""Chooses which ``--old`` and ``--unlabelled`` images to hold out, and weights the rest."""
 
 import math
 from collections import Counter
@@ -7,14 +7,14 @@ from collections.abc import Collection, Sequence, Set
 import numpy as np
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.15, 25
-"""Both per class."""
+"""The share of each class's images to hold out, and the limit on their number."""
 TAUGHT_SHARE = 0.6
-"""Of the real images in a batch, at least this share shows a class of the folder's."""
+"""Of the real images in a batch, at least this share shows one of the folder's classes."""
 TRUE_LABEL_WEIGHT = 2.0
 
 
 def hold_out(shown: Sequence[Set[int]], every_class: bool) -> list[bool]:
-    """Choose a share of each class's images, and of those that show none.
+    """Flag a share of each class's images for holding out, and of the images without any class.
 
     With ``every_class`` the share is rounded up, so that no class goes unmeasured.
     """
@@ -39,7 +39,7 @@ def _balanced(shown: Sequence[Set[int]], power: float) -> np.ndarray:
 def image_weights(
     shown: Sequence[Set[int]], from_folder: Sequence[bool], taught: Collection[int]
 ) -> np.ndarray:
-    """Return shares that add up to 1, given each real image's classes."""
+    """Return sampling probabilities, given each real image's classes."""
     teaches = np.array([not own.isdisjoint(taught) for own in shown])
     share = max(TAUGHT_SHARE, teaches.mean())
     weights = np.zeros(len(shown))

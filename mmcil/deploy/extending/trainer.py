@@ -54,7 +54,7 @@ class Round(NamedTuple):
 
 
 class Balance(NamedTuple):
-    """Weight fusion's ``alpha``, and by how much all new biases are lowered, or each."""
+    """Weight fusion's ``alpha``, and how far to lower the new biases, jointly or per class."""
 
     alpha: float
     shift: float | tuple[float, ...]
@@ -62,7 +62,7 @@ class Balance(NamedTuple):
 
 @dataclass
 class Trainer:
-    """Every process must call each method, except for :meth:`balanced`.
+    """Trains the rounds. Every process must call each method, except for :meth:`balanced`.
 
     Attributes:
         config: Returns the run's config for a folder of completed labels.
@@ -97,12 +97,11 @@ class Trainer:
         )
 
     def _config(self, rounds: Sequence[Round], balance: Balance | None) -> Config:
-        """Without a balance, every round has a folder of its own, and a last stage is left over."""
+        """Return a config with a stage per round. Without ``balance``, a spare stage follows."""
         settings = self.config(rounds[-1].completed).to_dict()
         method, seed = settings["method"], settings["randomness"]["seed"]
-        hooks = {
-            k: v for k, v in method.setdefault("hooks", {}).items() if k not in BALANCING_HOOKS
-        }
+        method.setdefault("hooks", {})
+        hooks = {k: v for k, v in method["hooks"].items() if k not in BALANCING_HOOKS}
         earlier = rounds if balance is None else rounds[:-1]
         stages = {own.name: dict(self._overlay(own, seed), hooks=hooks) for own in earlier}
         method["stages"] = {**stages, "train": {}}
@@ -116,7 +115,7 @@ class Trainer:
         return step_folder(self.work_dir, 1) / own.name
 
     def train(self, rounds: Sequence[Round]) -> None:
-        """Train the last of some rounds, or resume it, unless it is done."""
+        """Train the last of ``rounds``, or resume it, unless it is done."""
         if not on_main_process(lambda: is_whole(self._folder(rounds[-1]) / FINAL)):
             stage = self.plan(self._config(rounds, None)).steps[1].stages[-2]
             with redirect_stdout(io.StringIO()):  # The stage's folder keeps its log.

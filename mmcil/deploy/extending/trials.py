@@ -1,7 +1,7 @@
 """Finds the learning rate, the length and the balance for the model at hand.
 
-Each candidate is scored on held-out images: those of the folder, of ``--old`` and
-``--unlabelled``, and synthesised ones.
+Each candidate is scored on held-out images from the folder, from ``--old`` and ``--unlabelled``,
+and from synthesis. A *balance* is the weight fusion and bias shift applied after training.
 """
 
 import math
@@ -31,19 +31,19 @@ T = TypeVar("T")
 RATE_FACTOR, MOST_RATE_STEPS, GROWTH = 3, 3, 3
 ALPHA_STEP, LEAST_ALPHA, SHIFT_STEP, MOST_SHIFT = 0.15, 0.4, 0.5, 3.0
 LEAST_SPARED = 0.6
-"""The share of the new score that must survive a balance for which there is no evidence."""
+"""The share of the new classes' score that a purely precautionary balance must preserve."""
 DEGREES_OF_CAUTION = (1, 0.67, 0.33, 0)
 CLEAR_LEAD, WORTH_A_ROUND = 2.0, 2.5
-"""In points of merit: what counts as better, and what a further round must promise."""
+"""In points: the lead by which a candidate must win, and the expected gain worth another round."""
 CLEAR_SHARE = 0.15
 LEAST_KEPT_IN_TRIAL = 0.8
-"""A rate is not raised to one that leaves less of the old score."""
+"""A higher learning rate is rejected if it keeps less than this share of the old classes' score."""
 FREE_LOSS = {"real": 5.0, SYNTHESISED: 5.0}
 """The percentage of the old score that any training seems to cost, on each group of images."""
 PRICE = {"real": 3.0, SYNTHESISED: 0.5}
-"""Beyond that, the points of new score that each percent is worth."""
+"""The penalty, in points of new score, for each percent of old score lost beyond ``FREE_LOSS``."""
 GATE_PRICE = 20.0
-"""The same for each percent that comes close to what the gate allows, or beyond."""
+"""The further penalty for each percent lost near or beyond the limit at which export is refused."""
 SET_BY = {
     "rate": "optim_wrapper.optimizer.lr",
     "iterations": "train_cfg.max_iters",
@@ -57,8 +57,8 @@ class Outcome(NamedTuple):
     """A candidate's scores.
 
     Attributes:
-        taught: The mean of the folder's classes, on all real images.
-        on_folder: The same on the folder's images, whose labels are true.
+        taught: The mean score of the folder's classes, on all real images.
+        on_folder: That mean on the folder's images only, which have ground truth.
         kept: The share of the old classes' score that is left, up to 1.
         merit: ``taught``, less the price of what the old classes lost.
         per_class: The scores behind ``taught``, by label.
@@ -83,7 +83,7 @@ def fixed_settings(cfg: Config, options: Mapping[str, Any]) -> Settings:
 
 
 def climb(start: T, steps: Sequence[T], merit: Callable[[T], float], lead: float = 0) -> T:
-    """Go along ``steps`` for as long as each beats the one before by ``lead``, or that failed."""
+    """Hill-climb along ``steps`` while each beats the last by ``lead``, or the last one failed."""
     for step in steps:
         if merit(start) > -math.inf and merit(step) <= merit(start) + lead:
             break
@@ -106,7 +106,7 @@ def round_lengths(first: int, most: int) -> list[int]:
 
 
 def promises_more(scores: Sequence[float]) -> bool:
-    """Return whether the rounds' gains, if they go on shrinking alike, are worth another round."""
+    """Return whether another round is worthwhile, if gains keep shrinking at the same rate."""
     if len(scores) < 2:
         return True
     before, earlier, latest = [0, *scores][-3:]
@@ -116,12 +116,12 @@ def promises_more(scores: Sequence[float]) -> bool:
 
 @dataclass
 class Trials:
-    """Every process must run them, and all come to the same choice.
+    """Runs the search. Every process must take part, and all reach the same choice.
 
     Attributes:
         evidence: Returns the held-out images of a folder of completed labels.
-        completed: That folder.
-        finder_score: What the finder that made them scores on the folder's held-out images.
+        completed: The current folder of completed labels.
+        finder_score: The held-out score of the finder that completed those labels.
         fixed: See :func:`fixed_settings`.
     """
 
@@ -140,21 +140,15 @@ class Trials:
         self.self_labelled = False
 
     def _cautious(self, degree: float) -> Balance:
-        """Return the balance that guards the old classes on which harm could not be seen."""
+        """Return a balance that protects old classes with too few images to show forgetting."""
         blind = degree * self.completion.scarce_share
-        alpha, shift = (
-            1 - blind * (1 - self.settings.blind_alpha),
-            blind * self.settings.blind_shift,
-        )
-        return Balance(
-            self.fixed.get("alpha", round(alpha, 2)), self.fixed.get("shift", round(shift, 1))
-        )
+        alpha = round(1 - blind * (1 - self.settings.blind_alpha), 2)
+        shift = round(blind * self.settings.blind_shift, 1)
+        return Balance(self.fixed.get("alpha", alpha), self.fixed.get("shift", shift))
 
     def _outcome(self, evidence: Evidence, before: Settings, after: Settings) -> Outcome:
-        taught, on_folder = (
-            mean(after[group][c] for c in self.inputs.taught_labels) or 0
-            for group in ("real", FOLDER)
-        )
+        taught = mean(after["real"][c] for c in self.inputs.taught_labels) or 0
+        on_folder = mean(after[FOLDER][c] for c in self.inputs.taught_labels) or 0
         price, lost, blind = 0.0, 0.0, self.completion.scarce_share
         old = self.inputs.old_labels
         for group, share in (("real", 1 - blind), (SYNTHESISED, blind)):
@@ -169,7 +163,7 @@ class Trials:
         return Outcome(taught, on_folder, 1 - lost, taught - price, per_class)
 
     def outcome(self, rounds: Sequence[Round], balance: Balance) -> Outcome:
-        """Train the last of some rounds if need be, and score it."""
+        """Train the last of ``rounds`` if necessary, and score it."""
         last = rounds[-1]
         shift = digest(balance.shift) if np.ndim(balance.shift) else f"{balance.shift:g}"
         name = f"{last.name}_alpha_{balance.alpha:g}_shift_{shift}"
@@ -190,12 +184,12 @@ class Trials:
         return FAILED if after is None else self._outcome(evidence, before, after)
 
     def _rate(self, first: Round) -> float:
-        """Without held-out labels, the rate that overfits most would win."""
+        """Search for the learning rate, unless nothing is held out and overfitting would win."""
         if "rate" in self.fixed or not (self.inputs.held_out or self.inputs.others):
             return first.rate
 
         def merit(rate: float) -> float:
-            # Most of a short trial's harm heals in later rounds, so it is not priced in full.
+            # Later rounds undo most of a short trial's forgetting, so it is penalised less.
             own = self.outcome([first._replace(rate=rate)], self.plain)
             if own is FAILED or (rate > first.rate and own.kept < LEAST_KEPT_IN_TRIAL):
                 return -math.inf
@@ -207,17 +201,17 @@ class Trials:
         lead = max(CLEAR_LEAD, CLEAR_SHARE * merit(first.rate))
         if merit(first.rate) == -math.inf:
             return climb(first.rate, lower, merit, lead)
-        # A trial that has learned nothing yet cannot say more than that its rate is too low.
+        # Skip the rates that are too low for a short trial to learn anything.
         start = first.rate
         for own in higher:
-            start = own if merit(start) < 1 and merit(own) > -math.inf else start
-            if start != own:
+            if not (merit(start) < 1 and merit(own) > -math.inf):
                 break
+            start = own
         rate = climb(start, [own for own in higher if own > start], merit, lead)
         return rate if rate != first.rate else climb(rate, lower, merit, lead)
 
     def _relabel(self, own: Round) -> None:
-        """Let the model label the further images, once it beats what labelled them so far."""
+        """Relabel the ``--old`` and ``--unlabelled`` images if the model beats their finder."""
         if not self.inputs.others or (self.finder_score and not self.inputs.held_out):
             return
         finder = cache(
@@ -251,7 +245,10 @@ class Trials:
         return rounds
 
     def _most_cautious(self, rounds: Sequence[Round]) -> Balance:
-        """Each new class gets its own shift, since what suits an easy one erases a hard one."""
+        """Return the strongest balance that spares the new classes.
+
+        Each class gets its own shift, since a shift that suits an easy class erases a hard one.
+        """
         plain = self.outcome(rounds, self.plain)
         balances = [self._cautious(degree) for degree in DEGREES_OF_CAUTION]
         # Fusion guards all old classes, so the weakest new class alone must not undo it.

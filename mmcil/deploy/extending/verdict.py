@@ -24,8 +24,8 @@ WEAK_MEASURES = {
 }
 JACKKNIFE_GROUPS, ONE_SIDED_95 = 10, 1.645
 LEAST_MARGIN = 10.0
-"""In points, for one image. It shrinks with the root of their number: a few images may all agree
-by chance."""
+"""The least error margin for one image, in points, since a few images may agree by chance. It is
+divided by the square root of the number of images."""
 LEAST_LEARNED, LEAST_KEPT, LEAST_KEPT_SYNTHESISED = 1.0, 90.0, 50.0
 LEAST_IMAGES = 3
 """One misjudged object must not reject a model."""
@@ -78,7 +78,7 @@ def _old_classes(
     }
     lost = [name for name, own in old.items() if own["change"] < -NOTABLE_LOSS]
     unsure = (n for n, own in old.items() if own["change"] - own["margin"] < -NOTABLE_LOSS)
-    # True labels give the field's usual mean. Predictions may show a class that is not there.
+    # Ground truth gets a plain mean. In pseudo-labels a rare class may be spurious, so weighs less.
     weights = {c: 1 if inputs.val else min(images[c], FULL_WEIGHT_IMAGES) for c in measured}
     return {
         "old": old,
@@ -129,7 +129,9 @@ def measure(inputs: Inputs, evidence: Evidence, extended: PretrainedModel) -> Se
     else:
         old = _on_validation(inputs, evidence, extended)
     known = [c for c in inputs.taught_labels if c in inputs.old_labels]
-    synthesised = (own[SYNTHESISED] for own in (before, after))
+    synthesised = kept_share(
+        before[SYNTHESISED], after[SYNTHESISED], evidence.images(SYNTHESISED), inputs.old_labels
+    )
     return {
         "labels": inputs.labels,
         "train_images": len(inputs.train),
@@ -143,11 +145,7 @@ def measure(inputs: Inputs, evidence: Evidence, extended: PretrainedModel) -> Se
         "estimated": {names[c]: after["real"][c] for c in inputs.new_labels if inputs.others},
         "known": {names[c]: dict(before=before[FOLDER][c], after=after[FOLDER][c]) for c in known},
         **old,
-        "synthesised_agreement": kept_share(
-            *synthesised,  # type: ignore
-            evidence.images(SYNTHESISED),
-            inputs.old_labels,
-        ),
+        "synthesised_agreement": synthesised,
     }
 
 
@@ -157,9 +155,7 @@ def _learned_nothing(verdict: Settings) -> bool:
         scores += verdict.get("val", {}).get("per_class", {}).values()
         return max((s for s in scores if s is not None), default=LEAST_LEARNED) < LEAST_LEARNED
     scored = [own for own in verdict["known"].values() if own["after"] is not None]
-    unmoved = (
-        own["after"] < LEAST_LEARNED or own["after"] == own["before"] < 100 for own in scored
-    )
+    unmoved = (x["after"] < LEAST_LEARNED or x["after"] == x["before"] < 100 for x in scored)
     return bool(scored) and all(unmoved)
 
 

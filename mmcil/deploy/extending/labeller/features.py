@@ -33,7 +33,7 @@ def normalised_image(path: str) -> Tensor:
 
 
 class FeatureStore:
-    """Finds features by a hash of the image file, so renamed and linked images are known too."""
+    """Caches features under a hash of the image file, so renamed or linked images hit too."""
 
     def __init__(self) -> None:
         self.folder = cache_dir() / "features" / digest([DINOV2, LAYERS, PATCHES])
@@ -41,7 +41,7 @@ class FeatureStore:
 
     @cached_property
     def network(self) -> TimmFeatures:
-        """It is loaded when an image first needs it, and raises ``InputError`` if it cannot be."""
+        """DINOv2, loaded on first use. Raises ``InputError`` if it cannot be loaded."""
         with torch.random.fork_rng(devices=[]):
             network = TimmFeatures(DINOV2, LAYERS, mirror=False, pretrained=True)
         network.init_weights()

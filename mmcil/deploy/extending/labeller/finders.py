@@ -1,4 +1,4 @@
-"""What marks the folder's classes in images that have no labels for them."""
+"""Finders: functions that predict the folder's classes in images not labelled for them."""
 
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ from mmcil.labels import IGNORED
 from mmcil.report.means import mean
 
 MOST_FITTED = 1000
-"""Of the folder's images. A linear model gains nothing from more."""
+"""The most images that the labeller is fitted to. A linear model gains nothing from more."""
 
 
 def finder_score(completion: Completion, find: Finder) -> float:
@@ -38,7 +38,7 @@ def finder_score(completion: Completion, find: Finder) -> float:
 def model_finder(completion: Completion, trained: PretrainedModel) -> Finder:
     """Return a finder that takes an extended model's own predictions.
 
-    In an image with weak labels, it only keeps the classes that those name.
+    In an image with weak labels, it keeps only the classes that the labels name.
     """
     kind, inputs, network = completion.kind, completion.inputs, trained.fast_network()
 
@@ -53,7 +53,7 @@ def model_finder(completion: Completion, trained: PretrainedModel) -> Finder:
 
 
 class LabellerFinder:
-    """Fits the labeller when it is first needed."""
+    """A finder that uses the ridge labeller, which it fits on first use."""
 
     def __init__(self, completion: Completion) -> None:
         self.inputs, self.kind = completion.inputs, completion.kind
@@ -90,7 +90,7 @@ class LabellerFinder:
         return self.kind.from_map(self._labeller(image.path, *image.size))
 
     def trial(self) -> Settings:
-        """Return its ``score`` on the folder's held-out images, or else the ``fault``."""
+        """Return the labeller's held-out ``score``, or the ``fault`` that kept it from loading."""
         try:
             if not all(map(self.store.holds, self.paths)):
                 _ = self.store.network

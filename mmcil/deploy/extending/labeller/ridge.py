@@ -1,8 +1,8 @@
 """Finds the folder's classes in other images, by ridge regression on frozen features.
 
-This is the closed-form head in small. Unlabelled images enter the Gram matrix as if they showed
-none of the classes, which teaches it everything else, but shrinks the true objects' scores. Each
-class's scores are therefore divided by their mean on labelled objects that the fit has not seen.
+This is a small version of the closed-form head. Unlabelled images enter the Gram matrix as
+negatives. That teaches the fit what other things look like, but lowers the scores of true objects.
+Each class's scores are therefore divided by their cross-validated mean on labelled objects.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -21,8 +21,8 @@ from mmcil.labels import IGNORED, UNLABELLED
 
 RIDGE, FOLDS, REFITS = 0.03, 8, 2
 DOUBTFUL, INSIDE, SURE, SURE_TO_REFIT = 0.45, 0.6, 0.9, 1.1
-"""Scores, where 1 is the mean on a class's own pixels. An object is a connected region of
-``INSIDE`` pixels with a ``SURE`` one among them."""
+"""Score thresholds, where 1 is the mean on a class's own pixels. An object is a connected region
+above ``INSIDE`` with at least one pixel above ``SURE``."""
 LEAST_RESPONSE = 0.3
 """The held-out mean counts as at least this share of the mean on fitted objects. A class with
 one image has no held-out mean."""
@@ -30,7 +30,7 @@ MOST_SIDE = 512
 
 
 def regions(scores: Tensor, sure: float) -> np.ndarray:
-    """Turn ``(K, h, w)`` scores into positions below ``K``, ``IGNORED`` and ``UNLABELLED``."""
+    """Turn ``(K, h, w)`` scores into a map of class indices, ``IGNORED`` and ``UNLABELLED``."""
     best, positions = (part.cpu().numpy() for part in scores.max(0))
     labels = np.where(best > DOUBTFUL, np.uint8(IGNORED), np.uint8(UNLABELLED))
     for position in np.unique(positions[best > sure]):
@@ -42,17 +42,16 @@ def regions(scores: Tensor, sure: float) -> np.ndarray:
 
 def _shares(labels: np.ndarray, classes: Sequence[int], features: Tensor) -> dict[int, Tensor]:
     """Return, by position in ``classes``, the share of each patch that the class covers."""
+    grid = features.size(1), features.size(2)
     return {
-        position: F.adaptive_avg_pool2d(
-            torch.from_numpy(own)[None].to(features), (features.size(1), features.size(2))
-        ).flatten()
+        position: F.adaptive_avg_pool2d(torch.from_numpy(own)[None].to(features), grid).flatten()
         for position, label in enumerate(classes)
         if (own := labels == label).any()
     }
 
 
 class Labeller:
-    """Is fitted to some labelled images, and then labels others.
+    """A ridge classifier of patch features, fitted to labelled images in order to label others.
 
     Args:
         classes: The labels to find.
@@ -65,7 +64,7 @@ class Labeller:
         self.classes, self.features = list(classes), features
 
     def _solve(self, sums: Sums) -> None:
-        """The sums have one row per class for each fold, and last for the labeller's own finds."""
+        """Set the weights. ``sums`` has a row per class for each fold, then for pseudo-labels."""
         shape = FOLDS + 1, len(self.classes), -1
         parts, targets = sums.solve(RIDGE, 0, None).reshape(shape), sums.classes.reshape(shape)[:-1]
         weights, patches = parts.sum(0), targets[..., 0].sum(0).clamp_min(1e-12)
@@ -78,7 +77,7 @@ class Labeller:
         return torch.tensordot(self.weights[:, 1:], features, 1) + self.weights[:, :1, None]
 
     def fit(self, labelled: Iterable[tuple[str, np.ndarray]], unlabelled: Sequence[str]) -> None:
-        """Fit to images with their label maps, and then again to its own surest finds too."""
+        """Fit to images and their label maps, then refit with confident pseudo-labels added."""
         count, sums = len(self.classes), None
         seen = [0] * count
         for path, labels in labelled:
@@ -103,7 +102,7 @@ class Labeller:
             self._solve(sums)
 
     def __call__(self, path: str, height: int, width: int) -> np.ndarray:
-        """Return an image's labels. They are ``IGNORED`` where it is in doubt."""
+        """Return an image's labels. Uncertain pixels are ``IGNORED``."""
         scores = self._scores(self.features(path))
         if scores.max() <= DOUBTFUL:
             return np.full((height, width), UNLABELLED, np.uint8)

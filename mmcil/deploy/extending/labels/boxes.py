@@ -28,20 +28,20 @@ from mmcil.report.means import Score
 Instances = list[Settings]
 
 CONFIDENT, POSSIBLE = 0.5, 0.2
-"""Scores of detections."""
+"""Thresholds on a detection's score."""
 SAME_OBJECT = 0.5
 """The IoU from which two boxes are taken for one object."""
 LEAST_AREA = 0.004
-"""A smaller region of the labeller's is about one of its patches, and gives no box."""
+"""A region below this share of the image is about one DINOv2 patch, and gives no box."""
 LEAST_DOUBT = 0.05
-"""A region that the labeller is unsure of counts from this share of the image."""
+"""An uncertain region is kept only if it covers this share of the image."""
 
 
 def _boxes(instances: Instances) -> np.ndarray:
     return np.array([x["bbox"] for x in instances], float).reshape(-1, 4)
 
 
-def _apart(instances: Instances, others: Instances) -> list[bool]:
+def _unmatched(instances: Instances, others: Instances) -> list[bool]:
     overlaps = bbox_overlaps(_boxes(instances), _boxes(others))
     return (overlaps.max(1, initial=0) < SAME_OBJECT).tolist()
 
@@ -82,11 +82,11 @@ class BoxLabels(LabelKind[Instances]):
 
     def only(self, labels: Instances, classes: Collection[int]) -> Instances:
         kept = [x for x in labels if x["bbox_label"] in classes and x.get("score", 1) >= POSSIBLE]
-        # A less confident detection may be right or wrong, so finding it again is neither.
+        # A less confident detection may be wrong, so it is ignored in scoring.
         return [dict(x, ignore_flag=1) if x.get("score", 1) < CONFIDENT else x for x in kept]
 
     def merged(self, first: Instances, second: Instances) -> Instances:
-        apart = _apart(second, [x for x in first if "doubt" not in x])
+        apart = _unmatched(second, [x for x in first if "doubt" not in x])
         return first + [x for x, kept in zip(second, apart, strict=True) if kept]
 
     def shown(self, labels: Instances) -> set[int]:
@@ -117,7 +117,7 @@ class BoxLabels(LabelKind[Instances]):
                     instances.append(dict(own, bbox_label=0, ignore_flag=1, doubt=True))
                 else:
                     instances.append(dict(own, bbox_label=label, ignore_flag=0))
-        # Every object has a rim of doubt.
+        # Drop the uncertain regions that are only the rim of an object.
         objects = [x for x in instances if "doubt" not in x]
         return self.merged(objects, [x for x in instances if "doubt" in x])
 
@@ -147,7 +147,7 @@ class BoxLabels(LabelKind[Instances]):
 
     def tally(self, truth: Instances, predicted: Instances, excuse_new: bool) -> Any:
         new = [x for x in truth if excuse_new and x["bbox_label"] >= self.old_classes]
-        apart = zip(predicted, _apart(predicted, new), strict=True)
+        apart = zip(predicted, _unmatched(predicted, new), strict=True)
         kept = [x for x, alone in apart if alone or x["bbox_label"] >= self.old_classes]
         # A detection is matched with the nearest box, which must not be an unsure duplicate.
         sure = [x for x in truth if "score" not in x or not x["ignore_flag"]]

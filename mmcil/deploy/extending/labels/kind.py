@@ -33,10 +33,10 @@ class Drawn(NamedTuple):
 
 
 class LabelKind(ABC, Generic[Labels]):
-    """A label is a position in ``classes``: the model's own, the new ones, then any others.
+    """Operations on one image's labels. ``classes`` lists old classes, new ones, then any others.
 
-    A *map* has one label per pixel, ``UNLABELLED`` where there is none of the labelled classes,
-    and ``IGNORED`` where that is unknown.
+    A *map* is an ``(H, W)`` array of indices into ``classes``. It is ``UNLABELLED`` where none of
+    the labelled classes is present, and ``IGNORED`` where that is unknown.
 
     Attributes:
         metric: The name of what :meth:`scores` returns.
@@ -60,7 +60,7 @@ class LabelKind(ABC, Generic[Labels]):
 
     @abstractmethod
     def only(self, labels: Labels, classes: Collection[int]) -> Labels:
-        """Keep some classes, and of predictions only the confident ones."""
+        """Keep the labels of ``classes``, and drop predictions of low confidence."""
 
     @abstractmethod
     def merged(self, first: Labels, second: Labels) -> Labels:
@@ -68,7 +68,7 @@ class LabelKind(ABC, Generic[Labels]):
 
     @abstractmethod
     def shown(self, labels: Labels) -> set[int]:
-        """Return the classes that are plainly there."""
+        """Return the classes that are clearly present."""
 
     @abstractmethod
     def as_map(self, labels: Labels, height: int, width: int) -> np.ndarray:
@@ -76,11 +76,11 @@ class LabelKind(ABC, Generic[Labels]):
 
     @abstractmethod
     def from_map(self, found: np.ndarray) -> Labels:
-        """Return the labels in a map of the labeller's."""
+        """Convert a map that the labeller predicted to labels."""
 
     @abstractmethod
     def can_train(self, labels: Labels) -> bool:
-        """Return whether training could leave out what is in doubt in these labels."""
+        """Return whether training can ignore the uncertain parts of these labels."""
 
     @abstractmethod
     def stored(self, labels: Labels, stem: Path) -> Sample:
@@ -92,11 +92,11 @@ class LabelKind(ABC, Generic[Labels]):
 
     @abstractmethod
     def listed_names(self) -> tuple[list[str], int]:
-        """Return the class names by stored id, and the id of what has no label."""
+        """Return the class names by stored id, and the id that means unlabelled."""
 
     @abstractmethod
     def tally(self, truth: Labels, predicted: Labels, excuse_new: bool) -> Any:
-        """Compare one image's labels.
+        """Compare one image's prediction with its ground truth, as input for :meth:`scores`.
 
         With ``excuse_new``, taking a new object for an old class does not count against that class.
         """

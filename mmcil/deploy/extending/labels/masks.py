@@ -1,4 +1,4 @@
-"""A segmentor's labels, which are a map."""
+"""A segmentor's labels, which are an ``(H, W)`` array."""
 
 import zlib
 from collections.abc import Collection, Sequence
@@ -20,18 +20,18 @@ from mmcil.labels import IGNORED, UNLABELLED
 from mmcil.report.means import Score
 
 LEAST_SHARE = 0.005
-"""A class in less of an image does not count as shown, since predictions have such specks."""
+"""A class must cover this share of an image to count as present, since predictions have specks."""
 MISTAKEN_SHARE = 0.4
 
 
-def _looked_up(labels: np.ndarray, changes: dict[int, int], otherwise: int | None) -> np.ndarray:
+def _remapped(labels: np.ndarray, changes: dict[int, int], otherwise: int | None) -> np.ndarray:
     table = np.arange(256, dtype=np.uint8) if otherwise is None else np.full(256, otherwise, "u1")
     table[list(changes)] = list(changes.values())
     return cv2.LUT(labels, table)
 
 
 class MaskLabels(LabelKind[np.ndarray]):
-    """Scores are IoU."""
+    """Label maps, scored by IoU."""
 
     metric = "IoU"
 
@@ -43,14 +43,14 @@ class MaskLabels(LabelKind[np.ndarray]):
         if contents.background is not None:
             changes[contents.background] = UNLABELLED
         dense = contents.kind in ("masks", "objects")
-        return _looked_up(read_labels(sample), changes, IGNORED if dense else UNLABELLED)
+        return _remapped(read_labels(sample), changes, IGNORED if dense else UNLABELLED)
 
     def predict(self, network: Any, path: str, mirrored: bool = False) -> np.ndarray:
         labels = self.trained.run(network, self.load(path, mirrored), 0)
         return cv2.flip(labels, 1) if mirrored else labels
 
     def only(self, labels: np.ndarray, classes: Collection[int]) -> np.ndarray:
-        return _looked_up(labels, {c: c for c in (*classes, IGNORED)}, UNLABELLED)
+        return _remapped(labels, {c: c for c in (*classes, IGNORED)}, UNLABELLED)
 
     def merged(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         free = first == UNLABELLED
@@ -79,13 +79,13 @@ class MaskLabels(LabelKind[np.ndarray]):
         return True
 
     def stored(self, labels: np.ndarray, stem: Path) -> Sample:
-        ids, path = _looked_up(labels, {UNLABELLED: len(self.classes)}, None), f"{stem}.png"
+        ids, path = _remapped(labels, {UNLABELLED: len(self.classes)}, None), f"{stem}.png"
         stem.parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(ids).save(path, compress_level=3)
         return dict(seg_map_path=path, counts=present_values(ids), checksum=zlib.crc32(ids.data))
 
     def loaded(self, sample: Sample) -> np.ndarray:
-        return _looked_up(read_labels(sample), {len(self.classes): UNLABELLED}, None)
+        return _remapped(read_labels(sample), {len(self.classes): UNLABELLED}, None)
 
     def listed_names(self) -> tuple[list[str], int]:
         return [*self.classes, ANY_OLD_CLASS], len(self.classes)

@@ -54,7 +54,7 @@ def recording(backbone: nn.Module) -> Iterator[Statistics]:
 
 
 def statistics_distance(found: Statistics, wanted: Statistics) -> Tensor | float:
-    """Return the squared gap in mean plus that in deviation, over the wanted variance.
+    """Return the squared differences in mean and in deviation, summed, over the wanted variance.
 
     It is averaged over each layer's channels, and then over the layers.
     """
@@ -63,23 +63,18 @@ def statistics_distance(found: Statistics, wanted: Statistics) -> Tensor | float
         real_mean, real_variance = wanted[layer]
         floor = 0.01 * real_variance.mean() + 1e-12  # A dead channel must not dominate.
         spread = (variance + floor).sqrt() - (real_variance + floor).sqrt()
-        gaps.append(
-            (((mean - real_mean).square() + spread.square()) / (real_variance + floor)).mean()
-        )
+        gap = (mean - real_mean).square() + spread.square()
+        gaps.append((gap / (real_variance + floor)).mean())
     return torch.stack(gaps).mean() if gaps else 0.0
 
 
 def _random_view(images: Tensor) -> Tensor:
-    """Zoom, shift and mirror a batch. What survives that is less likely to be adversarial noise."""
-    zoom, mirror, *shift = (2 * torch.rand(4) - 1).tolist()
+    """Zoom, shift and mirror a batch. This keeps the images from becoming adversarial noise."""
+    zoom, mirror, x, y = (2 * torch.rand(4) - 1).tolist()
     scale = MOST_ZOOM**zoom
-    matrix = [
-        [math.copysign(scale, mirror), 0, MOST_SHIFT * shift[0]],
-        [0, scale, MOST_SHIFT * shift[1]],
-    ]
-    grid = F.affine_grid(
-        images.new_tensor(matrix).expand(len(images), 2, 3), [*images.shape], False
-    )
+    x_scale = math.copysign(scale, mirror)
+    matrix = images.new_tensor([[x_scale, 0, MOST_SHIFT * x], [0, scale, MOST_SHIFT * y]])
+    grid = F.affine_grid(matrix.expand(len(images), 2, 3), [*images.shape], False)
     return F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
 
 
@@ -90,12 +85,10 @@ def _loss(network: Any, images: Tensor, samples: Sequence[Any]) -> Tensor:
 
 @torch.no_grad()
 def real_statistics(network: Any, photos: Tensor) -> Statistics:
-    """Return batch normalisation's stored statistics. Other layers' are those of the photos."""
+    """Return BatchNorm's running statistics, and for other norm layers those of the photos."""
     with recording(network.backbone) as found:
         network.backbone(network.data_preprocessor({"inputs": list(photos)})["inputs"])
-    stored: list[Any] = [
-        layer for layer in found if getattr(layer, "running_mean", None) is not None
-    ]
+    stored: list[Any] = [x for x in found if getattr(x, "running_mean", None) is not None]
     return found | {layer: (layer.running_mean, layer.running_var) for layer in stored}
 
 
@@ -126,9 +119,9 @@ def synthesise(
         network: The old model.
         labels: Each tile's class.
         draw: Turns objects and an image's side into a training data sample.
-        side: A tile's, in pixels.
+        side: The side of a tile, in pixels.
         wanted: What :func:`real_statistics` returns.
-        advance: Is called after each of the ``STEPS``.
+        advance: Called after each of the ``STEPS``.
     """
     radii = side * (0.32 + 0.13 * torch.rand(len(labels), 2)).numpy()
     objects = [Drawn(label, (0, 0), own) for label, own in zip(labels, radii, strict=True)]

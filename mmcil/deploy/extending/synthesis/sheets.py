@@ -33,7 +33,7 @@ def tile_labels(classes: Sequence[int]) -> list[int]:
 
 
 class Sheets:
-    """Writes them into the journal's folder.
+    """Writes sheets, which are grids of synthesised tiles, into the journal's folder.
 
     Args:
         kind: The model's kind of labels.
@@ -84,9 +84,8 @@ class Sheets:
     def _write_sheets(self, tiles: Sequence[str], name: str) -> list[Settings]:
         generator, cells = np.random.default_rng(self.seed), math.prod(self.grid)
         count = max(math.ceil(SHOWINGS * len(tiles) / cells), LEAST_SHEETS)
-        rounds = [
-            generator.permutation(tiles) for _ in range(math.ceil(count * cells / len(tiles)))
-        ]
+        repeats = math.ceil(count * cells / len(tiles))
+        rounds = [generator.permutation(tiles) for _ in range(repeats)]
         chosen = np.concatenate(rounds)[: count * cells].reshape(count, *self.grid).tolist()
         sheets = []
         for number, rows in enumerate(chosen):

@@ -26,9 +26,8 @@ def confusion_matrix(predicted: Tensor, truth: Tensor, classes: int) -> Tensor:
 
 def class_scores(confusion: Tensor) -> list[float | None]:
     """Return each class's IoU in percent, or None if it has no ground truth."""
-    hits, truths, claims = (
-        t.tolist() for t in (confusion.diag(), confusion.sum(1), confusion.sum(0))
-    )
+    hits = confusion.diag().tolist()
+    truths, claims = confusion.sum(1).tolist(), confusion.sum(0).tolist()
     return [
         100 * hit / (truth + claimed - hit) if truth else None
         for hit, truth, claimed in zip(hits, truths, claims, strict=True)
@@ -80,13 +79,8 @@ class IncrementalIoUMetric(BaseMetric):
         return self.compute_metrics(list(total))
 
     def compute_metrics(self, results: list[Tensor]) -> dict[str, float]:
-        self.details = {
-            "per_class": dict(
-                zip(self.dataset_meta["classes"], class_scores(results[0]), strict=True)
-            ),
-            "confusion": results[0].tolist(),
-            "new": list(self.new),
-        }
+        per_class = dict(zip(self.dataset_meta["classes"], class_scores(results[0]), strict=True))
+        self.details = dict(per_class=per_class, confusion=results[0].tolist(), new=list(self.new))
         metrics = {}
         for prefix, confusion in zip(PREDICTIONS, results, strict=False):
             if means := group_means(class_scores(confusion), self.old, self.new):

@@ -39,9 +39,7 @@ class PredictionPictureHook(Hook):
         self.folder.mkdir(parents=True, exist_ok=True)
         palette = runner.test_dataloader.dataset.metainfo["palette"]
         for bgr, sample in with_inputs(data_batch, outputs):
-            maps = [
-                coloured(part.data, palette) for part in (sample.gt_sem_seg, sample.pred_sem_seg)
-            ]
+            maps = [coloured(x.data, palette) for x in (sample.gt_sem_seg, sample.pred_sem_seg)]
             image = Image.fromarray(bgr.byte().flip(0).permute(1, 2, 0).numpy())
             panels = np.hstack([np.asarray(image.resize(maps[0].shape[1::-1])), *maps])
             Image.fromarray(panels).save(self.folder / f"{Path(sample.img_path).stem}.png")
@@ -61,8 +59,7 @@ class StepPreviewHook(PreviewHook):
             np.bincount(labels, minlength=len(self.names))
             for labels in (truth[truth == predicted], truth[known], predicted[known])
         )
-        large = [
-            c for c in np.flatnonzero(truths >= LEAST_SHARE * truth.size).tolist() if c != clear
-        ]
+        large = np.flatnonzero(truths >= LEAST_SHARE * truth.size).tolist()
+        large = [c for c in large if c != clear]
         scores = {c: float(100 * hits[c] / (truths[c] + claims[c] - hits[c])) for c in large}
         return Preview(self.drawn(truth, clear), self.drawn(predicted, clear), scores)

@@ -22,9 +22,8 @@ SAME_VALUES = np.arange(256, dtype=np.uint8)
 
 
 def _build_member(config: dict[str, Any], needs_masks: bool) -> Any:
-    loaders = [
-        t for t in nested_dicts(config.get("pipeline")) if t.get("type") == "LoadAnnotations"
-    ]
+    transforms = nested_dicts(config.get("pipeline"))
+    loaders = [t for t in transforms if t.get("type") == "LoadAnnotations"]
     for loader in loaders:
         loader.clear()
         loader["type"] = "LoadStepLabels"
@@ -65,7 +64,6 @@ class MaskCatalog(Catalog):
 
     @cached_property
     def samples(self) -> list[list[dict[str, Any]]]:
-        """Per member, its data infos."""
         for member in self.members:
             if type(member).load_data_list is BaseSegDataset.load_data_list:
                 masks = member.data_prefix["seg_map_path"]

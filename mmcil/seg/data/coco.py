@@ -20,7 +20,7 @@ THINGS = {
 
 
 def _table(ids: list[int]) -> np.ndarray:
-    """Give the first values these ids, and every other but void an id that no class has."""
+    """Return a table that maps value ``i`` to ``ids[i]``, and other non-void values to no class."""
     return np.array([*ids, *[IGNORED - 2] * (IGNORED - len(ids)), IGNORED], np.uint8)
 
 

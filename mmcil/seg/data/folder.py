@@ -23,7 +23,7 @@ class FolderDataset(BaseSegDataset):
     Args:
         data_root: The folder.
         split: ``train``, ``val`` or ``all``. A folder without splits holds some images out.
-        metainfo: Its ``classes`` are matched by name. By default they are the folder's.
+        metainfo: ``classes`` to match with the folder's by name. By default, the folder's own.
         background: The class that the folder's background stands for.
         listing: A file in the folder, in which ``extend`` has listed images and their labels.
         **kwargs: Arguments of ``BaseSegDataset``.
@@ -57,11 +57,9 @@ class FolderDataset(BaseSegDataset):
         super().__init__(data_root=data_root, metainfo=metainfo, **kwargs)
 
     def load_data_list(self) -> list[dict[str, Any]]:
-        return [
-            {**sample, "reduce_zero_label": False, "seg_fields": []} for sample in self._samples
-        ]
+        return [dict(sample, reduce_zero_label=False, seg_fields=[]) for sample in self._samples]
 
     @staticmethod
     def class_source(samples: Sequence[dict[str, Any]]) -> list[Entry]:
-        """The folder's reader has counted the classes already."""
+        """Return each image's classes as the folder's reader counted them."""
         return [Entry(list(sample["counts"]), sample["checksum"]) for sample in samples]

@@ -10,9 +10,8 @@ from mmcil.data.image_lists import read_names
 def list_samples(dataset: Any, names_file: str, mask_folder: str) -> list[dict[str, Any]]:
     """Do the work of ``BaseSegDataset.load_data_list``, which misreads many ordinary lists."""
     images = Folder(dataset.data_prefix["img_path"], dataset.img_suffix, IMAGE_SUFFIXES)
-    masks = Folder(
-        mask_folder, dataset.seg_map_suffix, required=getattr(dataset, "needs_masks", True)
-    )
+    required = getattr(dataset, "needs_masks", True)
+    masks = Folder(mask_folder, dataset.seg_map_suffix, required=required)
     if names_file and not os.path.isdir(names_file):
         stems = [images.listed(name) for name in read_names(names_file)]
     else:

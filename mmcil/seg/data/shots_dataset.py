@@ -28,9 +28,8 @@ class ShotsDataset(StepDataset):
     def facts(self) -> dict[str, Any]:
         names, classes = self.catalog.names, self.catalog.classes.names
         added = self.step.added
-        return {
-            "shots": {classes[c]: [names[i] for i, own in self.shots if own == c] for c in added}
-        }
+        shots = {classes[c]: [names[i] for i, own in self.shots if own == c] for c in added}
+        return {"shots": shots}
 
     def table_for(self, index: int) -> np.ndarray:
         table = self.label_table.copy()

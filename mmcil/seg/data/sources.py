@@ -17,9 +17,7 @@ FIRST_PIXEL = 256
 
 def numbered_pixels(height: int, width: int) -> np.ndarray:
     """Return the map that stands in for a mask."""
-    return np.arange(FIRST_PIXEL, FIRST_PIXEL + height * width, dtype=np.int32).reshape(
-        height, width
-    )
+    return FIRST_PIXEL + np.arange(height * width, dtype=np.int32).reshape(height, width)
 
 
 def follow(numbers: np.ndarray, values: np.ndarray, padding: int = IGNORED) -> np.ndarray:

@@ -24,7 +24,9 @@ from mmcil.seg.data.mask_classes import Entry
 
 
 class WeakCatalog(MaskCatalog):
-    """With ``annotations`` it opens no mask. Without, they are a user's folder's own, or drawn.
+    """Reads weak labels from ``annotations`` or a user's folder, or simulates them from masks.
+
+    With ``annotations``, no mask is opened.
 
     Args:
         config: A stock data set config with one more key, ``weak``: ``labels``, ``annotations``
@@ -32,7 +34,7 @@ class WeakCatalog(MaskCatalog):
 
     Attributes:
         drawn: Whether the labels are drawn from masks.
-        notes: What the reader had to mend.
+        notes: Messages about annotations that were repaired or skipped.
         negatives: Images that a tag file lists without any tag.
     """
 
@@ -58,9 +60,8 @@ class WeakCatalog(MaskCatalog):
     @cached_property
     def image_facts(self) -> list[ImageFacts]:
         """Per image, its size and checksum."""
-        return [
-            ImageFacts(*row) for row in inspected(inspect_image, [[p] for p in self.image_paths])
-        ]
+        rows = inspected(inspect_image, [[path] for path in self.image_paths])
+        return [ImageFacts(*row) for row in rows]
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -85,9 +86,8 @@ class WeakCatalog(MaskCatalog):
         self._scribble_files = [folder.find(name) for name in self.names]
         pairs = list(zip(self.image_paths, self._scribble_files, strict=True))
         found, faults = [], []
-        for (_, path), (checksum, *tags) in zip(
-            pairs, inspected(inspect_scribbles, pairs), strict=True
-        ):
+        rows = inspected(inspect_scribbles, pairs)
+        for path, (checksum, *tags) in zip(self._scribble_files, rows, strict=True):
             try:
                 found.append(({tag_id(tag, self.classes, path) for tag in tags}, checksum))
             except InputError as error:
@@ -120,10 +120,8 @@ class WeakCatalog(MaskCatalog):
     def scribbles(self, image: int, classes: Sequence[int]) -> np.ndarray:
         """Return an image's ``(H, W)`` class ids. Only ``classes`` are sure to be marked."""
         if self.path:
-            facts = self.image_facts[image]
-            return read_scribbles(
-                self._scribble_files[image], self.classes, facts.height, facts.width
-            )
+            path, facts = self._scribble_files[image], self.image_facts[image]
+            return read_scribbles(path, self.classes, facts.height, facts.width)
         mask, seed = self._dense(image)
         if self.drawn:
             return draw_scribbles(mask, classes, seed)

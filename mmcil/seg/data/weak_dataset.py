@@ -38,7 +38,7 @@ class WeakDataset(StepDataset):
         prior_maps: A folder of grey PNG files, such as objectness or saliency. Each sample gets
             its own as ``prior``, from 0 to 1. ``even`` gives one half everywhere.
         pseudo_masks: A folder of masks to use as the labels.
-        written_here: Whether an earlier stage writes those, so that they cannot be checked yet.
+        written_here: Whether an earlier stage writes the pseudo-masks, so they cannot be checked.
         *args, **kwargs: Arguments of :class:`StepDataset`.
     """
 
@@ -128,9 +128,8 @@ class WeakDataset(StepDataset):
         packed = super().transformed(index, pipeline)
         sample = packed["data_samples"]
         numbers = sample.gt_sem_seg.data[0].numpy()
-        sample.gt_sem_seg = PixelData(
-            data=torch.from_numpy(self._labels(index, numbers))[None].long()
-        )
+        labels = torch.from_numpy(self._labels(index, numbers))
+        sample.gt_sem_seg = PixelData(data=labels[None].long())
         shown = self.catalog.class_sets[self.images[index]].intersection(self.step.supervised)
         sample.set_metainfo({"image_classes": self.step.channels(sorted(shown))})
         if self.priors or self.even_prior:

@@ -17,7 +17,7 @@ from mmcil.seg.families.dense.outputs import Batch, Outputs
 
 
 class BatchLoss(NamedLoss, ABC):
-    """One or more terms that may use anything: the images, the model, and layers of their own.
+    """A loss of one or more terms, which may use the images, the model and layers of its own.
 
     Those layers train with the model and pass from stage to stage, but are no part of its
     final ``state_dict``.

@@ -40,8 +40,8 @@ class UnlabelledDistillationLoss(PixelLoss):
 class CautiousDistillationLoss(PixelLoss):
     """Eq. 3.7 on ``(B, K, h, w)`` teacher logits, except where the labels name an old class.
 
-    On a new object that the teacher takes for an old one, it keeps the old class a close second,
-    so the new class does not go on to take that class's own objects. Unlike
+    Where the teacher mistakes a new object for an old class, that class stays a close second,
+    so the new class does not take over the old class's real objects. Unlike
     :class:`UnbiasedDistillationLoss` it is not divided by ``K``, so one weight suits any model.
     """
 
@@ -90,7 +90,7 @@ class NewClassPriorHook(Hook):
 
     Args:
         old_classes: Rows of the previous model.
-        shift: By how much, in logits: one number, or one for each new class.
+        shift: How far to lower the biases: one number, or one for each new class.
     """
 
     def __init__(self, old_classes: int, shift: float | Sequence[float]) -> None:

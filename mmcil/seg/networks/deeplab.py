@@ -16,14 +16,14 @@ from mmcil.seg.families.dense.classifiers import DilatedSum
 
 @MODELS.register_module()
 class DeepLabV3Head(ASPPHead):
-    """``ASPPHead`` whose pooling branch sees, in a test, as much as it did in a training crop.
+    """``ASPPHead`` whose image pooling covers, at test time, only the size of a training crop.
 
     It maps ``(B, D, h, w)`` features to ``(B, C, h, w)`` logits.
 
     Args:
-        pooling_window: The side of that view on the feature map.
+        pooling_window: The side of the pooling window on the feature map.
         signed: Fuse the branches by a bare 1x1 convolution, so that features may be negative.
-        pointwise: Fuse them by a 1x1 convolution, and draw all weights as the MiB family does.
+        pointwise: Fuse the branches by a 1x1 ``ConvModule``, and initialise as MiB's code does.
         **kwargs: Arguments of ``ASPPHead``.
     """
 
@@ -68,9 +68,9 @@ class DeepLabV2Head(BaseDecodeHead):
 
     Args:
         in_channels: The encoder's channels.
-        channels: If set, they give this many features, and a 1x1 classifier follows. By default
-            they are the classifier.
-        dilations: Their rates.
+        channels: If set, the convolutions give this many features, and a 1x1 classifier follows.
+            By default they output the logits themselves.
+        dilations: The dilation of each convolution.
         **kwargs: Arguments of ``BaseDecodeHead``.
     """
 
@@ -90,7 +90,7 @@ class DeepLabV2Head(BaseDecodeHead):
             self.conv_seg = DilatedSum(in_channels, self.out_channels, dilations)
 
     def init_weights(self) -> None:
-        """Draw the branches as the classifier is drawn."""
+        """Initialise the branches in the same way as the classifier."""
         super().init_weights()
         for branch in self.branches:
             nn.init.normal_(branch.weight, std=0.01)
@@ -98,6 +98,5 @@ class DeepLabV2Head(BaseDecodeHead):
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
         maps = self._transform_inputs(inputs)
-        return self.cls_seg(
-            sum(branch(maps) for branch in self.branches) if self.branches else maps
-        )
+        features = sum(branch(maps) for branch in self.branches) if self.branches else maps
+        return self.cls_seg(features)

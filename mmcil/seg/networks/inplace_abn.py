@@ -34,7 +34,7 @@ Weights = dict[str, Tensor]
 
 
 def as_batch_norm(saved: Mapping[str, Tensor]) -> Weights:
-    """InPlace-ABN scales by the absolute value of its weight, plus epsilon."""
+    """Convert InPlace-ABN weights to BatchNorm's. InPlace-ABN scales by ``|weight| + epsilon``."""
     weights = {key.removeprefix("module."): tensor for key, tensor in saved.items()}
     for key in [key for key, x in weights.items() if key.endswith(".weight") and x.ndim == 1]:
         weights[key] = weights[key].abs() + EPSILON
@@ -75,7 +75,7 @@ class LeakyResNet(ResNet):
 
 
 def _head(theirs: Weights) -> Weights:
-    """They normalise four branches as one map, and fuse the pooled branch apart from those."""
+    """Convert MiB's head, which has one norm for four branches and fuses the pooled one apart."""
     ours = _renamed({k: v for k, v in theirs.items() if "map_bn" not in k}, HEAD_NAMES)
     for key, tensor in _part(theirs, "map_bn").items():
         parts = tensor.chunk(BRANCHES) if tensor.ndim else [tensor] * BRANCHES
@@ -98,7 +98,7 @@ def from_authors(saved: Mapping[str, Any], source: str) -> tuple[Weights, list[i
         raise InputError(
             f"{source} is neither mmcil's nor a DeepLabv3 of the MiB family: it lacks {error}."
         ) from error
-    if "mod1.bn1.weight" in body:  # WideResNet-38 has their names already.
+    if "mod1.bn1.weight" in body:  # WideResNet38 already uses the authors' names.
         body = _renamed(body, RESNET_NAMES)
     parts = {"backbone": body, "decode_head": head}
     return {f"{name}.{k}": v for name, own in parts.items() for k, v in own.items()}, sizes

@@ -32,14 +32,11 @@ class _Block(nn.Module):
         super().__init__()
         self.bn1 = nn.BatchNorm2d(inputs)
         kernels, layers = (3, 3) if len(widths) == 2 else (1, 3, 1), OrderedDict[str, nn.Module]()
-        for n, (source, width, side) in enumerate(
-            zip((inputs, *widths), widths, kernels, strict=False), 1
-        ):
+        shapes = zip((inputs, *widths), widths, kernels, strict=False)
+        for n, (source, width, side) in enumerate(shapes, 1):
             if n > 1:
-                layers[f"bn{n}"], layers[f"act{n}"] = (
-                    nn.BatchNorm2d(source),
-                    nn.LeakyReLU(SLOPE, True),
-                )
+                layers[f"bn{n}"] = nn.BatchNorm2d(source)
+                layers[f"act{n}"] = nn.LeakyReLU(SLOPE, True)
             if n == len(widths) and dropout:
                 layers["dropout"] = nn.Dropout2d(dropout)
             step, padding = stride if n == 1 else 1, dilation * (side // 2)
@@ -60,7 +57,7 @@ class WideResNet38(BaseModule):
     """Maps ``(B, 3, H, W)`` to three levels at stride 8, of 512, 1,024 and 4,096 channels.
 
     Args:
-        blocks: Per stage.
+        blocks: The number of blocks in each stage.
         init_cfg: ``Pretrained``, with Mapillary's InPlace-ABN ImageNet weights.
     """
 
@@ -68,14 +65,12 @@ class WideResNet38(BaseModule):
         super().__init__(init_cfg)
         inputs = 64
         self.mod1 = nn.Sequential(OrderedDict(conv1=nn.Conv2d(3, inputs, 3, padding=1, bias=False)))
-        for number, (count, (widths, stride, dilation, dropout)) in enumerate(
-            zip(blocks, STAGES, strict=True), 2
-        ):
+        for number, (count, spec) in enumerate(zip(blocks, STAGES, strict=True), 2):
+            widths, stride, dilation, dropout = spec
             stage = nn.Sequential()
             for n in range(1, count + 1):
-                stage.add_module(
-                    f"block{n}", _Block(inputs, widths, stride if n == 1 else 1, dilation, dropout)
-                )
+                block = _Block(inputs, widths, stride if n == 1 else 1, dilation, dropout)
+                stage.add_module(f"block{n}", block)
                 inputs = widths[-1]
             self.add_module(f"mod{number}", stage)
         self.bn_out = nn.BatchNorm2d(inputs)

@@ -51,11 +51,7 @@ class ImprintEpisodeLoss(BatchLoss):
     """
 
     def __init__(
-        self,
-        start_from: str,
-        has_background: bool = True,
-        images: int = 8,
-        **kwargs: Any,
+        self, start_from: str, has_background: bool = True, images: int = 8, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         self.start_from, self.first_class, self.images = start_from, int(has_background), images
@@ -84,11 +80,10 @@ class ImprintEpisodeLoss(BatchLoss):
     def terms(self, model: Any, batch: Batch) -> dict[str, Tensor]:
         classifier = model.classifier
         features = F.normalize(batch.student.head_features.float(), dim=1)
+        episodes = zip(features.split(self.images), batch.labels.split(self.images), strict=True)
         logits = [
             F.conv2d(own, F.normalize(self.prototypes(classifier.weight, labels), dim=1))
-            for own, labels in zip(
-                features.split(self.images), batch.labels.split(self.images), strict=True
-            )
+            for own, labels in episodes
         ]
         scaled = classifier.scale * torch.cat(logits)
         return {"episodes": self.cross_entropy(scaled, batch.labels, ignore_index=IGNORED)}

@@ -62,10 +62,10 @@ class FrozenRowsHook(Hook):
 
     def before_train(self, runner: Any) -> None:
         parameters = dict(unwrapped(runner.model).named_parameters())
-        axes = {key: axis for key, axis in class_axes(runner).items() if key in parameters}
         rows = [
             axis.by_class(parameters[key].detach())[: self.old_classes]
-            for key, axis in axes.items()
+            for key, axis in class_axes(runner).items()
+            if key in parameters
         ]
         self._rows = [(own, own.clone()) for own in rows]
 

@@ -23,7 +23,7 @@ class MaskedPoolingHook(PassHook):
     """Gathers each class's mean feature in each image, over all processes.
 
     Args:
-        old_classes: Labels below this are pooled only if the class says so.
+        old_classes: Labels below this are pooled only if ``pools_old_classes`` is set.
     """
 
     unit_features: ClassVar[bool] = True
@@ -35,7 +35,7 @@ class MaskedPoolingHook(PassHook):
 
     @abstractmethod
     def update(self, classifier: Any, means: ClassMeans) -> None:
-        """Use the means."""
+        """Update the classifier from the class means."""
 
     def visit(self, model: Any, sample: Any) -> None:
         features, labels = sample.outputs.head_features[0].float(), sample.gt_sem_seg.data

@@ -21,7 +21,7 @@ def _masked_mean(values: Tensor, where: Tensor, dim: Any = None) -> Tensor:
 
 @MODELS.register_module()
 class ImageLevelLoss(BatchLoss):
-    """At its best pixel of the logits, a present class pays ``-log q``, others ``-log(1 - q)``.
+    """At each class's most probable pixel: ``-log q`` if it is present, else ``-log(1 - q)``.
 
     It takes ``(B, C, h, w)`` logits and each image's classes. The thesis gives no equation.
 
@@ -64,11 +64,8 @@ class ObjectnessLoss(BatchLoss):
             for share in (prior, 1 - prior)
         )
         total = objects * log_q[:, 1:].logsumexp(1) + nothing * log_q[:, 0]
-        return {
-            "objectness": -(
-                total.sum((1, 2)) / (objects + nothing).sum((1, 2)).clamp_min(1e-6)
-            ).mean()
-        }
+        per_image = total.sum((1, 2)) / (objects + nothing).sum((1, 2)).clamp_min(1e-6)
+        return {"objectness": -per_image.mean()}
 
 
 @MODELS.register_module()
@@ -78,7 +75,7 @@ class PointDistanceLoss(BatchLoss):
     It takes ``(B, D, h, w)`` features and ``(B, H, W)`` labels. The thesis gives no equation.
 
     Args:
-        margin: How much further, in the triplet term.
+        margin: The margin of the triplet term.
         pull_weight: Weight of the plain distance between points of one class.
         **kwargs: ``loss_weight``.
     """
@@ -92,10 +89,8 @@ class PointDistanceLoss(BatchLoss):
         points = (labels < UNLABELLED).nonzero()
         images, rows, columns = points[torch.randperm(len(points))[:MOST_POINTS]].T
         cells = rows * maps.shape[2] // labels.shape[1], columns * maps.shape[3] // labels.shape[2]
-        features, classes = (
-            maps[images, :, cells[0], cells[1]].float(),
-            labels[images, rows, columns],
-        )
+        features = maps[images, :, cells[0], cells[1]].float()
+        classes = labels[images, rows, columns]
         distances = torch.cdist(features, features, compute_mode="donot_use_mm_for_euclid_dist")
         apart, alike = images[:, None] != images, classes[:, None] == classes
         positive, negative = apart & alike, apart & ~alike

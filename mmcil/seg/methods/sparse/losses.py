@@ -78,14 +78,14 @@ class UnlabeledLoss(_PerImageMean):
             raise InputError("PCE + bkg needs a background class, and the scenario has none.")
 
     def allowed(self, logits: Tensor, labels: Tensor, samples: Any) -> Tensor:
-        """Return ``(B, C)`` flags."""
+        """Return ``(B, C)`` flags of the classes that each image's unlabelled pixels may be."""
         flags = torch.zeros(len(logits), logits.shape[1] + 1, device=logits.device)
         if self.classes_from == "image" and samples and "image_classes" in samples[0]:
             flags[:, :-1] = tagged_classes(samples, logits)
         elif self.classes_from != "nowhere":
             flags.scatter_(1, labels.flatten(1).long().clamp_max(logits.shape[1]), 1)
         flags[:, : self.always] = 1
-        # An image of which nothing is known allows everything, and so pays nothing.
+        # An image of which nothing is known allows everything, so its loss is zero.
         return flags[:, :-1].where(flags[:, :-1].any(1, keepdim=True), 1)
 
     def term_for(self, logits: Tensor, labels: Tensor, samples: Any, ignore_index: int) -> Term:

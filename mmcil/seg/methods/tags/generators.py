@@ -22,11 +22,11 @@ REDUCED_WIDTHS = (64, 128)
 
 
 class MaskGenerator(TagLoss):
-    """Name it ``generator``, so that ``PseudoMaskHook`` finds it."""
+    """A loss whose layers predict masks. Name it ``generator`` for ``PseudoMaskHook`` to find."""
 
     @property
     def map_count(self) -> int:
-        """``1 + K``."""
+        """The number of maps, ``1 + K``."""
         return 1 + self.classes - self.first_tagged
 
     def tags(self, samples: Sequence[Any], logits: Tensor) -> Tensor:
@@ -80,7 +80,7 @@ class EPSLoss(CAMLoss):
     It takes ``(B, D, h, w)`` encoder features and ``(B, C)`` tags. The thesis gives no equation.
 
     Args:
-        overlap: The salient share of its region from which a class is foreground.
+        overlap: A class is foreground if more than this share of its region is salient.
         **kwargs: Arguments of :class:`CAMLoss`.
     """
 
@@ -132,9 +132,8 @@ class SEAMLoss(CAMLoss):
         """Return the plain maps and the refined ones, on the grid of the finest level used."""
         levels = outputs.features[-3:-1] or outputs.features
         size = levels[0].shape[2:]
-        plain = resized(
-            self.classifier(F.dropout2d(outputs.features[-1], 0.5, self.training)), size
-        )
+        deepest = F.dropout2d(outputs.features[-1], 0.5, self.training)
+        plain = resized(self.classifier(deepest), size)
         cues = [reduce(x.detach()).relu() for reduce, x in zip(self.reducers, levels, strict=True)]
         features = self.embedding(torch.cat([resized(x, size) for x in (images, *cues)], 1))
         seeds = strongest_only(peak_normalised(plain.detach()))
@@ -188,15 +187,12 @@ class SingleStageLoss(MaskGenerator):
             return F.pad(self.localiser(head_inputs(model, outputs)), (0, 0, 0, 0, 1, 0), value=1)
 
     def _refined(self, model: Any, images: Tensor, logits: Tensor) -> Tensor:
-        return localisation.refine(
-            logits.softmax(1), small_colours(model, images, logits.shape[2:])
-        )
+        masks = logits.softmax(1)
+        return localisation.refine(masks, small_colours(model, images, masks.shape[2:]))
 
     def terms(self, model: Any, batch: Batch) -> dict[str, Tensor]:
-        logits, tags = (
-            self.logits(model, batch.student),
-            self.tags(batch.samples, batch.student.logits),
-        )
+        logits = self.logits(model, batch.student)
+        tags = self.tags(batch.samples, batch.student.logits)
         scores = localisation.pooled_scores(logits)
         terms = {"cls": F.binary_cross_entropy_with_logits(scores[:, 1:], tags[:, 1:])}
         if self.warming_up:

@@ -1,4 +1,4 @@
-"""The localiser, and what the losses share that learn from tags."""
+"""The localiser, and the base class of the losses that learn from tags."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -30,7 +30,7 @@ class Localiser(nn.Sequential):
         super().__init__(*layers, Float32Conv2d(channels, classes, 1))
 
     def share_statistics(self) -> None:
-        """Give every process the first one's statistics, which are those that a resume restores."""
+        """Broadcast rank 0's BatchNorm statistics, which are the ones that a resume restores."""
         for layer in self:
             if type(layer) is nn.BatchNorm2d:  # Synchronised layers agree already.
                 broadcast(layer.running_mean)
@@ -82,8 +82,8 @@ class WarmUpHook(Hook):
     """Holds back the terms that train on a localiser's pseudo-labels until those are of use.
 
     Args:
-        epochs: For how long.
-        share: The least share of the stage's iterations.
+        epochs: The length of the warm-up.
+        share: The warm-up lasts at least this share of the stage's iterations.
     """
 
     def __init__(self, epochs: float = 5, share: float = 0) -> None:

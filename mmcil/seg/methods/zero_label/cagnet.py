@@ -71,7 +71,7 @@ class ContextualClassifier(LinearClassifier):
         self.latest: Any = None
 
     def init_weights(self) -> None:
-        """A head's own small weights would starve so deep a stack."""
+        """Use torch's default initialisation. A decode head's is too small for so many layers."""
         for layer in self.modules():
             if isinstance(layer, (nn.Conv2d, nn.Linear)):
                 layer.reset_parameters()
@@ -92,13 +92,13 @@ class ContextualClassifier(LinearClassifier):
         return self.activate(_linear(self.shared, rows, learns))
 
     def row_logits(self, rows: Tensor, learns: bool = True) -> Tensor:
-        """Classify such features. Unless it ``learns``, only they get a gradient."""
+        """Classify ``(..., D)`` features. Without ``learns``, the weights get no gradient."""
         return _linear(self, self.hidden_units(rows, learns), learns)
 
     def classify(self, features: Tensor) -> Tensor:
         context = self.contextualise(features)
         self.latest = context if self.training else None
-        # Classification weighs half as much on the layers below.
+        # Halve the gradient that classification sends to the layers below.
         halved = torch.lerp(context.features, context.features.detach(), 0.5)
         return self.row_logits(halved.movedim(1, 3)).movedim(3, 1)
 
@@ -111,16 +111,16 @@ class CaGNetLoss(FeatureGeneratorLoss):
 
     Args:
         widths: The generator's hidden layers.
-        dropouts: The rate after each.
+        dropouts: The dropout rate after each hidden layer.
         kl_weight: Weight of the code's divergence from the unit Gaussian.
         mmd_weight: Weight of the discrepancy between real and generated features.
         real_weight: Weight of the classifier's cross-entropy on real features.
-        generated_weight: The same on the features that are generated from their codes.
+        generated_weight: Weight of its cross-entropy on features generated from real codes.
         period: If set, this many real iterations alternate with as many synthetic ones, which
             only classify features that are generated from random codes.
-        oversampling: How much likelier an unseen class is than a seen one in those.
-        synthetic_weight: Weight of their cross-entropy for the classifier.
-        transfer_weight: Its weight for the generator.
+        oversampling: How much likelier an unseen class is than a seen one in synthetic iterations.
+        synthetic_weight: Weight of the synthetic cross-entropy for the classifier.
+        transfer_weight: Weight of the synthetic cross-entropy for the generator.
         **kwargs: Arguments of :class:`FeatureGeneratorLoss`.
     """
 
@@ -160,7 +160,7 @@ class CaGNetLoss(FeatureGeneratorLoss):
         self.discriminator = nn.Linear(shared.out_features, 1)
 
     def judge(self, classifier: Any, rows: Tensor, learns: bool = True) -> Tensor:
-        """Score features as real. Unless it ``learns``, only the features get a gradient."""
+        """Return the discriminator's scores. Without ``learns``, the weights get no gradient."""
         return _linear(self.discriminator, classifier.hidden_units(rows, learns), learns).sigmoid()
 
     def terms(self, model: Any, batch: Batch) -> dict[str, Tensor]:

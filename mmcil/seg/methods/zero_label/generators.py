@@ -1,4 +1,4 @@
-"""What the baselines share that generate features from class vectors."""
+"""The base class of the baselines that generate features from class vectors."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -25,7 +25,7 @@ class FeatureGeneratorLoss(BatchLoss):
 
     Args:
         vectors: Arguments of :func:`~mmcil.data.embeddings.class_vectors`.
-        dimensions: Their length.
+        dimensions: The length of a class vector.
         seen_classes: How many channels, from the first, are seen classes.
         pixels: Samples per image and class.
         **kwargs: ``loss_weight``.
@@ -54,6 +54,5 @@ class FeatureGeneratorLoss(BatchLoss):
 
     def conditioned(self, classes: Tensor, codes: Tensor) -> Tensor:
         """Put each group's class vector before each of its ``(G, N, Z)`` codes."""
-        return torch.cat(
-            [self.class_vectors[classes, None].expand(-1, codes.shape[1], -1), codes], 2
-        )
+        vectors = self.class_vectors[classes, None].expand(-1, codes.shape[1], -1)
+        return torch.cat([vectors, codes], 2)

@@ -1,4 +1,4 @@
-"""Gives unlabelled pixels an unseen class, from the frozen model of the cycle before."""
+"""Gives unlabelled pixels an unseen class, predicted by the previous self-training model."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -24,8 +24,7 @@ class PseudoLabeller(nn.Module, ABC):
 
     Args:
         seen_classes: How many channels, from the first, are seen classes.
-        has_background: If so, the candidates are the background's pixels. Else they are the
-            unlabelled ones.
+        has_background: Whether the pixels to label are background ones, or else unlabelled ones.
         fill_ignored: Without a background, take void and padding for candidates too.
     """
 
@@ -56,7 +55,7 @@ class ConsistentPseudoLabeller(PseudoLabeller):
     It maps ``(B, 3, H, W)`` images and ``(B, H, W)`` labels to labels of that shape.
 
     Args:
-        scales: Factors of further views. The original is always one.
+        scales: Scale factors of further views. The original image is always a view.
         mirror: Whether each view also runs mirrored, in the same batch.
         random_scales: How many more factors to draw for each batch.
         random_range: The range that they are drawn from.
@@ -123,7 +122,7 @@ class RankedPseudoLabeller(PseudoLabeller):
     It maps ``(B, 3, H, W)`` images and ``(B, H, W)`` labels to labels of that shape.
 
     Args:
-        top: The rank that it must reach.
+        top: The unseen class must rank this high among all classes.
         **kwargs: Arguments of :class:`PseudoLabeller`.
     """
 
@@ -134,9 +133,8 @@ class RankedPseudoLabeller(PseudoLabeller):
     def guess(self, model: Any, images: Tensor, candidates: Tensor) -> Tensor:
         logits = model.teacher_outputs(images).logits
         score, best = logits[:, self.seen_classes :].max(1)
-        return (best + self.seen_classes).where(
-            (logits > score[:, None]).sum(1) < self.top, IGNORED
-        )
+        rank = (logits > score[:, None]).sum(1)
+        return (best + self.seen_classes).where(rank < self.top, IGNORED)
 
 
 @HOOKS.register_module()
@@ -144,7 +142,7 @@ class PseudoLabelPictureHook(Hook):
     """Saves images of a stage's first batch, each beside its labels and its pseudo-labels.
 
     Args:
-        count: How many, in the stage's ``pseudo_labels`` folder.
+        count: How many pictures to save in the stage's ``pseudo_labels`` folder.
     """
 
     def __init__(self, count: int = 4) -> None:

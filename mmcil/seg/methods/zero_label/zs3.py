@@ -48,10 +48,8 @@ class ZS3Loss(FeatureGeneratorLoss):
     def terms(self, model: Any, batch: Batch) -> dict[str, Tensor]:
         classes, real = self.sampled(batch, batch.student.head_features.detach())
         unseen = torch.arange(self.seen_classes, len(self.class_vectors), device=classes.device)
-        classifier = model.classifier
-        logits = F.linear(
-            self.generate(unseen).detach(), classifier.weight.flatten(1), classifier.bias
-        )
+        classifier, generated = model.classifier, self.generate(unseen).detach()
+        logits = F.linear(generated, classifier.weight.flatten(1), classifier.bias)
         return {
             "mmd": maximum_mean_discrepancy(real, self.generate(classes)),
             "real": self.cross_entropy(batch.student.logits, batch.labels),

@@ -77,18 +77,17 @@ def _as_coco(images: Sequence[Objects], classes: int, masks: bool) -> COCO:
     annotations: list[dict[str, Any]] = []
     for image, objects in enumerate(images):
         for i, (left, top, right, bottom) in enumerate(objects.boxes.tolist()):
-            annotations.append(
-                {
-                    "id": len(annotations) + 1,  # pycocotools takes the id 0 for "no match".
-                    "image_id": image,
-                    "category_id": int(objects.labels[i]),
-                    "bbox": [left, top, right - left, bottom - top],
-                    "area": 1,  # It only sorts objects by size, which is not reported.
-                    "segmentation": objects.masks[i] if masks else None,
-                    "score": None if objects.scores is None else float(objects.scores[i]),
-                    "iscrowd": objects.ignored is not None and bool(objects.ignored[i]),
-                }
-            )
+            annotation = {
+                "id": len(annotations) + 1,  # pycocotools takes the id 0 for "no match".
+                "image_id": image,
+                "category_id": int(objects.labels[i]),
+                "bbox": [left, top, right - left, bottom - top],
+                "area": 1,  # It only sorts objects by size, which is not reported.
+                "segmentation": objects.masks[i] if masks else None,
+                "score": None if objects.scores is None else float(objects.scores[i]),
+                "iscrowd": objects.ignored is not None and bool(objects.ignored[i]),
+            }
+            annotations.append(annotation)
     coco = COCO()
     coco.dataset = {
         "images": [{"id": image, "height": 0, "width": 0} for image in range(len(images))],

@@ -15,7 +15,7 @@ from mmcil.data.formats.run_lengths import encoded_mask, patch_of
 
 MOST_BITMAP_BYTES = 1 << 28
 MOST_PAIRS = 1 << 24
-"""Of an anchor and an object, whose overlaps are held at once."""
+"""The most anchor-object pairs whose overlaps are held in memory at once."""
 ZOOM = 4
 
 
@@ -24,7 +24,7 @@ def _outlines(mask: Any, height: int, width: int) -> list[list[float]]:
     if isinstance(mask, list):
         return mask
     patch, corner = patch_of(encoded_mask(mask, height, width))
-    # A contour runs through the centres of the outer pixels, so those must be small.
+    # A contour runs through the centres of the outer pixels, so the mask is enlarged first.
     zoomed = patch.view(np.uint8).repeat(ZOOM, 0).repeat(ZOOM, 1)
     contours, _ = cv2.findContours(zoomed, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     return [((own[:, 0] / ZOOM).round() + corner).ravel().tolist() for own in contours]
@@ -47,8 +47,8 @@ class LoadCrowdedAnnotations(LoadAnnotations):
 class ChunkedAssigner:
     """Gives a ``MaxIoUAssigner`` a few objects at a time.
 
-    The same anchors are positive, negative and ignored. One that several chunks claim goes to
-    the chunk that it overlaps most.
+    Anchors are positive, negative and ignored as they would be without chunks. An anchor that
+    several chunks claim goes to the chunk that it overlaps most.
     """
 
     def __init__(self, assigner: Any) -> None:

@@ -65,7 +65,7 @@ class IncrementalAPMetric(BaseMetric):
     def evaluate(self, size: int) -> dict[str, float]:
         gathered = [result for share in all_gather_object(self.results) for result in share]
         self.results.clear()
-        # In one order, so that ties in confidence fall alike with any number of processes.
+        # Sort by image, so that ties in confidence break the same way for any number of processes.
         return self.compute_metrics([pair for _, pair in sorted(gathered, key=lambda r: r[0])])
 
     def _scores(self, pairs: Pairs, style: str, masks: bool) -> list[Score]:

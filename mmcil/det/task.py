@@ -23,7 +23,7 @@ METRIC_NAMES = {
 
 
 def _stock_metric(metric: Settings) -> Settings:
-    """Without a file, whose class order is another, ``CocoMetric`` takes the step's objects."""
+    """Drop ``ann_file``, whose class order differs, so ``CocoMetric`` uses the step's objects."""
     return {"prefix": "stock", **{key: value for key, value in metric.items() if key != "ann_file"}}
 
 

@@ -38,9 +38,8 @@ class ObjectCatalog(Catalog):
         for transform in nested_dicts([leaf.get("pipeline") for leaf in leaves]):
             if transform.get("type") == "LoadAnnotations":
                 transform["type"] = LoadCrowdedAnnotations.__name__
-        super().__init__(
-            [build_member(leaf, (*READERS, FolderDataset)) for leaf in leaves], first_id=1
-        )
+        members = [build_member(leaf, (*READERS, FolderDataset)) for leaf in leaves]
+        super().__init__(members, first_id=1)
         self.style = "coco" if isinstance(self.members[0], CocoDataset) else "voc"
 
     def _read(self, member: Any) -> list[dict[str, Any]]:

@@ -19,7 +19,7 @@ class FolderDataset(BaseDetDataset):
     Args:
         data_root: The folder.
         split: ``train``, ``val`` or ``all``. A folder without splits holds some images out.
-        metainfo: Its ``classes`` are matched by name. By default they are the folder's.
+        metainfo: ``classes`` to match with the folder's by name. By default, the folder's own.
         listing: A file in the folder, in which ``extend`` has listed images and their labels.
         **kwargs: Arguments of ``BaseDetDataset``.
 

@@ -42,18 +42,14 @@ class ObjectMaskDataset(BaseDetDataset):
     def annotated_images(self) -> list[AnnotatedImage]:
         """Read the masks, or their cached objects."""
         names, files = dict(enumerate(self.metainfo["classes"], 1)), self.files()
-        return [
-            AnnotatedImage(
-                image,
-                [
-                    Annotation(f"Object {n} in {path}", names.get(c, f"id {c}"), box, mask=mask)
-                    for n, c, box, mask in objects
-                ],
-            )
-            for (image, _, path), objects in zip(
-                files, inspected(_inspect_objects, files), strict=True
-            )
-        ]
+        images = []
+        for (image, _, path), found in zip(files, inspected(_inspect_objects, files), strict=True):
+            objects = [
+                Annotation(f"Object {n} in {path}", names.get(c, f"id {c}"), box, mask=mask)
+                for n, c, box, mask in found
+            ]
+            images.append(AnnotatedImage(image, objects))
+        return images
 
 
 @DATASETS.register_module()
@@ -73,9 +69,8 @@ class VOCInstanceDataset(ObjectMaskDataset):
 
     def files(self) -> list[tuple[str, str, str]]:
         root = Path(self.data_root)
-        lists, ending = (
-            ("SBD", "Aug") if (root / "ImageSets/SBD").is_dir() else ("Segmentation", "")
-        )
+        has_sbd = (root / "ImageSets/SBD").is_dir()
+        lists, ending = ("SBD", "Aug") if has_sbd else ("Segmentation", "")
         images = Folder(str(root / "JPEGImages"), ".jpg", IMAGE_SUFFIXES)
         classes = Folder(str(root / f"SegmentationClass{ending}"), ".png")
         objects = Folder(str(root / f"SegmentationObject{ending}"), ".png")

@@ -17,13 +17,10 @@ def write_stand_in(dataset: dict[str, Any], folder: Path) -> dict[str, Any]:
     annotations = []
     for number in range(len(paths) * OBJECTS_PER_IMAGE):
         image, left = number // OBJECTS_PER_IMAGE, number % OBJECTS_PER_IMAGE * side
+        box, triangle = [left, side, side, side], [left, side, left + side, side, left, 2 * side]
+        label = number % len(names)
         annotations.append(
-            {
-                "image_id": image,
-                "category_id": number % len(names),
-                "bbox": [left, side, side, side],
-                "segmentation": [[left, side, left + side, side, left, 2 * side]],
-            }
+            dict(image_id=image, category_id=label, bbox=box, segmentation=[triangle])
         )
     content = {
         "images": [{"id": image, "file_name": path.name} for image, path in enumerate(paths)],

@@ -36,10 +36,10 @@ class BoxDistillationLoss(DetectorDistillationLoss):
 
 @MODELS.register_module()
 class RPNDistillationLoss(DetectorDistillationLoss):
-    """Eq. 3.16, on every level's ``(B, A, h, w)`` anchors where the teacher sees more.
+    """Eq. 3.16, on every level's ``(B, A, h, w)`` anchors where the teacher's objectness leads.
 
     Args:
-        margin: The lead in objectness logit from which an anchor's deltas count.
+        margin: An anchor's deltas count if the teacher's objectness logit leads by more than this.
         **kwargs: ``loss_weight``.
     """
 

@@ -9,13 +9,14 @@ import torch
 from folders import put
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from mmcil.deploy.extending.labeller import features
 from mmcil.deploy.extending.labeller import ridge as labeller
 from mmcil.deploy.extending.labels.boxes import BoxLabels
 from mmcil.deploy.extending.labels.masks import MaskLabels
 from mmcil.deploy.extending.sampling import hold_out, image_weights
-from mmcil.deploy.extending.synthesis import inversion
+from mmcil.deploy.extending.synthesis import inversion, overlap
 from mmcil.deploy.extending.trials import climb, promises_more, round_lengths
 from mmcil.deploy.extending.verdict import jackknife_errors, objections
 from mmcil.engine.training.sampler import StepSampler
@@ -192,3 +193,22 @@ def test_features_are_computed_once_and_the_cache_is_bounded(tmp_path, monkeypat
     monkeypatch.setattr(features, "MOST_CACHED_BYTES", 3000)
     store.trim()
     assert len(list(store.folder.iterdir())) == 1
+
+
+def test_the_needed_shift_leaves_an_old_class_nine_tenths_of_its_pixels(tmp_path, monkeypatch):
+    monkeypatch.setattr(overlap, "CONTRASTS", (1.0,))
+    monkeypatch.setattr(overlap, "ZOOM", 1)
+    Image.fromarray(np.arange(100, dtype=np.uint8).reshape(10, 10)).save(tmp_path / "tile.png")
+
+    def network(channels):
+        return SimpleNamespace(
+            data_preprocessor=lambda data: {"inputs": data["inputs"][0][0]},
+            outputs=lambda x: SimpleNamespace(logits=torch.stack([f(x) for f in channels])[None]),
+        )
+
+    # Class 1 has the grey levels from 50 to 99, and class 2 only the five darkest.
+    old = [torch.zeros_like, lambda x: x - 49.5, lambda x: 4.5 - x]
+    new = [*old, lambda x: 2 * x - 129.5, lambda x: 9.0 * (x < 5)]
+    needed = overlap.needed_shifts(network(old), network(new), [str(tmp_path / "tile.png")], [1, 2])
+    # The first new class leads class 1 by x - 80, and 45 of the 50 pixels have x up to 94.
+    assert needed.tolist() == [[14, 0], [0, 0]]

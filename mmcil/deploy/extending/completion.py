@@ -60,6 +60,7 @@ class Completion:
         self.inputs, self.kind, self.journal, self.progress = inputs, kind, journal, progress
         self.compared = spread(inputs.compared, MOST_COMPARED)
         self.surveyed = spread(inputs.train, MOST_SURVEYED)
+        self.tiles: list[str] = []
         self.sheets: dict[str, list[Settings]] = {"train": [], "held_out": []}
         folders = (None, inputs.contents, *inputs.old)
         self._left_to_model = {

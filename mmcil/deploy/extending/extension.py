@@ -146,7 +146,7 @@ class Extension:
             photos = [image.path for image in (*self.inputs.others[:8], *self.inputs.train)]
             seed = self.checked.randomness.seed
             sheets = Sheets(self.kind, photos, self.journal, self.progress, seed)
-            completion.sheets = sheets.make(scarce)
+            completion.tiles, completion.sheets = sheets.make(scarce)
             self.progress.left["synthesis"] = 0
 
     def _first_labels(self) -> tuple[Path, Settings]:
@@ -183,6 +183,7 @@ class Extension:
             plan, completed = trainer.conclude(rounds, balance), rounds[-1].completed
             found = dict(lr=rounds[-1].rate, iterations=sum(own.iterations for own in rounds))
             chosen.update(self_labelled=trials.self_labelled, found=found | balance._asdict())
+            chosen["overlaps"] = trials.overlaps
         self.journal.entry("chosen", lambda: dict(chosen, labels=completed.name))
         on_main_process(lambda: workdir.record_run(plan))
         return plan
@@ -217,6 +218,11 @@ class Extension:
             notes.append(
                 "The model itself marked the folder's classes in the further images. An old object "
                 "that it wrongly marked there does not show as a loss."
+            )
+        for name, taken in chosen.get("overlaps", {}).items():
+            notes.append(
+                f"On synthesised images, {name} took pixels from {', '.join(taken)}. Its bias was "
+                "lowered as far as its own score allows, but check real images of those classes."
             )
         if found := chosen.get("found"):
             shifts = ", ".join(f"{own:g}" for own in np.atleast_1d(found["shift"]))

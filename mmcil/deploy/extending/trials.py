@@ -18,6 +18,7 @@ from mmcil.deploy.extending.completion import FOLDER, SYNTHESISED, Completion
 from mmcil.deploy.extending.evidence import FULL_WEIGHT_IMAGES, Evidence, kept_share
 from mmcil.deploy.extending.labeller.finders import finder_score, model_finder
 from mmcil.deploy.extending.recipes import TrialSettings
+from mmcil.deploy.extending.synthesis.overlap import needed_shifts
 from mmcil.deploy.extending.trainer import Balance, Round, Trainer
 from mmcil.deploy.extending.verdict import LEAST_IMAGES, LEAST_KEPT
 from mmcil.engine.config.loading import flatten
@@ -32,6 +33,8 @@ RATE_FACTOR, MOST_RATE_STEPS, GROWTH = 3, 3, 3
 ALPHA_STEP, LEAST_ALPHA, SHIFT_STEP, MOST_SHIFT = 0.15, 0.4, 0.5, 3.0
 LEAST_SPARED = 0.6
 """The share of the new classes' score that a purely precautionary balance must preserve."""
+LEAST_SPARED_AGAINST_OVERLAP = 0.3
+"""The share that must survive where synthesised images show a new class taking an old one."""
 DEGREES_OF_CAUTION = (1, 0.67, 0.33, 0)
 CLEAR_LEAD, WORTH_A_ROUND = 2.0, 2.5
 """In points: the lead by which a candidate must win, and the expected gain worth another round."""
@@ -138,6 +141,7 @@ class Trials:
         self.progress = self.completion.progress
         self.plain = self._cautious(0)
         self.self_labelled = False
+        self.overlaps: dict[str, list[str]] = {}
 
     def _cautious(self, degree: float) -> Balance:
         """Return a balance that protects old classes with too few images to show forgetting."""
@@ -280,7 +284,34 @@ class Trials:
             return climb(best, [best._replace(**{key: own}) for own in values], merit)
 
         best = along(self._most_cautious(rounds), "alpha", -ALPHA_STEP, LEAST_ALPHA)
-        return along(best, "shift", SHIFT_STEP, MOST_SHIFT)
+        return self._without_overlap(rounds, along(best, "shift", SHIFT_STEP, MOST_SHIFT))
+
+    def _without_overlap(self, rounds: Sequence[Round], balance: Balance) -> Balance:
+        """Lower the bias of each new class that takes a scarce old class's synthesised tiles."""
+        inputs, scarce = self.inputs, self.completion.survey["scarce"]
+        if "shift" in self.fixed or not self.completion.tiles or not inputs.new_labels:
+            return balance
+
+        def measure() -> list[list[float]]:
+            models = inputs.trained, self.trainer.balanced(rounds[-1], balance)
+            old, new = (model.fast_network() for model in models)
+            return needed_shifts(old, new, self.completion.tiles, scarce).tolist()
+
+        needed = np.array(self.journal.entry(f"{rounds[-1].name}_overlap", measure)).round(1)
+        plain = self.outcome(rounds, self.plain).per_class
+        start = np.broadcast_to(balance.shift, len(inputs.new_labels))
+        shifts = start + needed.max(0)
+        least = [LEAST_SPARED_AGAINST_OVERLAP * plain[c] for c in inputs.new_labels]
+        while True:
+            own = self.outcome(rounds, balance._replace(shift=_as_setting(shifts))).per_class
+            erased = np.less([own[c] for c in inputs.new_labels], least) & (shifts > start)
+            if not erased.any():
+                break
+            shifts = np.maximum(shifts - SHIFT_STEP * erased, start)
+        for name, column in zip(inputs.new, needed.T, strict=True):
+            if taken := [inputs.classes[scarce[row]] for row in column.nonzero()[0]]:
+                self.overlaps[name] = taken
+        return balance._replace(shift=_as_setting(shifts))
 
     def run(self, rate: float, lengths: Sequence[int], batch: int) -> tuple[list[Round], Balance]:
         """Return the rounds to keep, and their balance.

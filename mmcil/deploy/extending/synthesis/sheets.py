@@ -95,14 +95,17 @@ class Sheets:
             sheets.append(dict(img_path=path, height=height, width=width))
         return sheets
 
-    def make(self, classes: Sequence[int]) -> dict[str, list[Settings]]:
-        """Return the data infos of ``train`` and ``held_out`` sheets, which share no tile."""
+    def make(self, classes: Sequence[int]) -> tuple[list[str], dict[str, list[Settings]]]:
+        """Return the tiles' files, and the data infos of ``train`` and ``held_out`` sheets.
+
+        The two kinds of sheet share no tile.
+        """
         labels, tiles = tile_labels(classes), []
         for first in range(0, len(labels), BATCH):
             write = partial(self._write_tiles, labels[first : first + BATCH], first)
             tiles += self.journal.entry(f"tiles_{first}", write)
         vars(self).pop("_network", None)
         parts = dict(held_out=tiles[: len(classes)], train=tiles[len(classes) :])
-        return self.journal.entry(
+        return tiles, self.journal.entry(
             "sheets", lambda: {name: self._write_sheets(own, name) for name, own in parts.items()}
         )

@@ -83,7 +83,7 @@ def test_the_coco_sample_trains_with_its_crowds(shared, tmp_path):
     ("options", "message"),
     [
         ({"model.type": "RetinaNet"}, "RetinaNet cannot.*FasterRCNN and MaskRCNN"),
-        ({"model.roi_head.type": "PISARoIHead"}, "PISARoIHead. The supported"),
+        ({"model.roi_head.type": "PISARoIHead"}, "PISARoIHead. Use FasterRCNN"),
         ({"model.rpn_head.loss_cls.use_sigmoid": False}, "sigmoid RPNHead.*FasterRCNN"),
         ({"model.roi_head.mask_head": None}, "needs a mask head"),
         ({"scenario.background": "added"}, "own background"),

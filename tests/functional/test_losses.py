@@ -180,9 +180,11 @@ def test_nothing_is_made_on_the_wrong_device_or_read_by_the_host():
 
 @pytest.mark.skipif(not old_torch.MODERN, reason="older releases compile nothing by default")
 def test_strip_code_traces_as_one_graph(monkeypatch):
-    whole = torch.compile(functional.driver.run_strip, backend="aot_eager", fullgraph=True)
-    monkeypatch.setattr(functional.driver, "loss_compiler", lambda: lambda _, *args: whole(*args))
-    monkeypatch.setattr(functional.driver, "SAFE_BITS", 0)  # The form that a GPU runs.
+    whole = torch.compile(functional.pixels.driver.run_strip, backend="aot_eager", fullgraph=True)
+    monkeypatch.setattr(
+        functional.pixels.driver, "loss_compiler", lambda: lambda _, *args: whole(*args)
+    )
+    monkeypatch.setattr(functional.pixels.driver, "SAFE_BITS", 0)  # The form that a GPU runs.
     logits, teacher, target = example(size=(24, 45))
     terms = [term(name, 4) for name in TERMS]
     compiled, eager = (

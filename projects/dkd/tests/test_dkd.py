@@ -44,7 +44,7 @@ def test_the_old_classes_loss():
 
 
 def network(weight):
-    return SimpleNamespace(decode_head=SimpleNamespace(conv_seg=SimpleNamespace(weight=weight)))
+    return SimpleNamespace(classifier=SimpleNamespace(weight=weight))
 
 
 def test_decomposed_distillation_and_the_auxiliary_loss():

@@ -5,5 +5,10 @@ _base_ = [
     "../_base_/seg_runtime.py",
 ]
 scenario = dict(task="15-5")
-method = dict(losses=dict(wilson=dict(channels=64, alpha=0.2)), hooks=dict(warm_up=dict(epochs=3)))
+method = dict(
+    losses=dict(wilson=dict(channels=64, alpha=0.2)),
+    hooks=dict(warm_up=dict(epochs=3)),
+    # The new classes' images would skew the head's statistics, at the old classes' cost.
+    normalisation="frozen",
+)
 later_steps = dict(train_cfg=dict(max_epochs=13), optim_wrapper=dict(optimizer=dict(lr=0.002)))

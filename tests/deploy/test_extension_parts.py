@@ -208,7 +208,7 @@ def test_the_needed_shift_leaves_an_old_class_nine_tenths_of_its_pixels(tmp_path
 
     # Class 1 has the grey levels from 50 to 99, and class 2 only the five darkest.
     old = [torch.zeros_like, lambda x: x - 49.5, lambda x: 4.5 - x]
-    new = [*old, lambda x: 2 * x - 129.5, lambda x: 9.0 * (x < 5)]
+    new = [*old, lambda x: 2 * x - 129.5, lambda x: 19.0 * (x < 5) - 10]
     needed = overlap.needed_shifts(network(old), network(new), [str(tmp_path / "tile.png")], [1, 2])
     # The first new class leads class 1 by x - 80, and 45 of the 50 pixels have x up to 94.
-    assert needed.tolist() == [[14, 0], [0, 0]]
+    torch.testing.assert_close(needed, torch.tensor([[14 + overlap.MARGIN, 0], [0, 0]]))

@@ -221,7 +221,7 @@ class Extension:
             )
         for name, taken in chosen.get("overlaps", {}).items():
             notes.append(
-                f"On synthesised images, {name} took pixels from {', '.join(taken)}. Its bias was "
+                f"On synthesised images, {name} competes with {', '.join(taken)}. Its bias was "
                 "lowered as far as its own score allows, but check real images of those classes."
             )
         if found := chosen.get("found"):

@@ -18,7 +18,7 @@ from mmcil.deploy.extending.completion import FOLDER, SYNTHESISED, Completion
 from mmcil.deploy.extending.evidence import FULL_WEIGHT_IMAGES, Evidence, kept_share
 from mmcil.deploy.extending.labeller.finders import finder_score, model_finder
 from mmcil.deploy.extending.recipes import TrialSettings
-from mmcil.deploy.extending.synthesis.overlap import needed_shifts
+from mmcil.deploy.extending.synthesis.overlap import MARGIN, needed_shifts
 from mmcil.deploy.extending.trainer import Balance, Round, Trainer
 from mmcil.deploy.extending.verdict import LEAST_IMAGES, LEAST_KEPT
 from mmcil.engine.config.loading import flatten
@@ -309,7 +309,9 @@ class Trials:
                 break
             shifts = np.maximum(shifts - SHIFT_STEP * erased, start)
         for name, column in zip(inputs.new, needed.T, strict=True):
-            if taken := [inputs.classes[scarce[row]] for row in column.nonzero()[0]]:
+            if taken := [
+                inputs.classes[scarce[row]] for row in np.flatnonzero(column > MARGIN / 2)
+            ]:
                 self.overlaps[name] = taken
         return balance._replace(shift=_as_setting(shifts))
 

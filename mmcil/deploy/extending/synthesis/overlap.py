@@ -18,6 +18,8 @@ from torch import Tensor
 ZOOM, CONTRASTS, GREY = 2, (1.0, 0.5, 0.3), 120
 SPARED_SHARE = 0.9
 """An old class should keep this share of its pixels."""
+MARGIN = 0.8
+"""In logits. A new class leads by about this much more on real objects than on faded tiles."""
 LEAST_AREA = 0.25
 """In tiles. An old class that the old model finds in less is not measured."""
 
@@ -52,5 +54,6 @@ def needed_shifts(old: Any, new: Any, tiles: Sequence[str], classes: Sequence[in
     needed = torch.zeros(len(classes), lead.shape[1])
     for row, label in zip(needed, classes, strict=True):
         if len(own := lead[owner == label]) >= LEAST_AREA * len(owners[0]):
-            row[:] = own.kthvalue(math.ceil(SPARED_SHARE * len(own)), 0).values.clamp_min(0)
+            largest = own.kthvalue(math.ceil(SPARED_SHARE * len(own)), 0).values
+            row[:] = (largest + MARGIN).clamp_min(0)
     return needed

@@ -7,7 +7,8 @@ _base_ = [
 scenario = dict(task="15-5")
 method = dict(
     losses=dict(wilson=dict(channels=64, alpha=0.2)),
-    hooks=dict(warm_up=dict(epochs=3)),
+    # Every image of the step shows a new class, so those would be predicted far too often.
+    hooks=dict(warm_up=dict(epochs=3), prior=dict(type="NewClassPriorHook", shift=1.5)),
     # The new classes' images would skew the head's statistics, at the old classes' cost.
     normalisation="frozen",
 )

@@ -40,7 +40,13 @@ WITHOUT_READING = [
     *(f"{method}/voc_zerolabel" for method in ("strict", "spnet")),
 ]
 # These read values, and so stop at the first such place.
-READING = ["dwi/voc_fewshot_ss", "zs3/voc_zerolabel", "cagnet/voc_zerolabel", "mma/voc07_15-5"]
+READING = [
+    "dwi/voc_fewshot_ss",
+    "zs3/voc_zerolabel",
+    "cagnet/voc_zerolabel",
+    "pdml/voc_points",
+    *(f"{method}/voc07_15-5" for method in ("mma", "ilod", "faster_ilod")),
+]
 NEEDS_VALUES = (fake_tensor.DataDependentOutputException, fake_tensor.DynamicOutputShapeException)
 
 
